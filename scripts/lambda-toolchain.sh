@@ -9,7 +9,8 @@
 set -euo pipefail
 
 CONDA_RUST=1.94.0
-tools=$(cd "$(dirname "$0")/.." && pwd)/.tools
+root=$(cd "$(dirname "$0")/.." && pwd)
+tools=$root/.tools
 
 case "${1:-}" in
     x86_64) target=x86_64-unknown-linux-gnu ;;
@@ -36,5 +37,6 @@ if [ ! -d "$sysroot/lib/rustlib/$target" ]; then
     fi
 fi
 
+export CARGO_LAMBDA_GLOBAL=$root/scripts/cargo-lambda.toml
 path=$(tr : '\n' <<<"$PATH" | grep -vxF "${CARGO_HOME:-$HOME/.cargo}/bin" | paste -sd: -)
 PATH=$sysroot/bin:$tools/cargo-lambda/bin:$path exec "$@"

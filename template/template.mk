@@ -13,3 +13,25 @@ $(PYTHON_TOOLS) $(MINISTACK) $(CARGO_LAMBDA): $(TOOLS)/%/installed: scripts/requ
 	python3 -m venv --clear $(@D)
 	$(@D)/bin/pip install --quiet --no-compile --requirement $<
 	touch $@
+
+ARCHITECTURES ?= x86_64 arm64
+TEMPLATES := template/provider.yaml $(wildcard template/examples/*/template.yaml)
+
+package-lambda: $(CARGO_LAMBDA) ## Build the Lambda zips and their provider templates into dist/
+	$(TOOLS)/cargo-lambda/bin/python scripts/package_lambda.py $(ARCHITECTURES)
+
+# The policy test reads the requests that test-rust logs.
+test-template: build test-rust $(PYTHON_TOOLS) $(MINISTACK) ## Test the templates, as stacks in ministack
+	$(PY)/pytest tests/stacks
+
+lint-template: $(PYTHON_TOOLS)
+	$(PY)/cfn-lint $(TEMPLATES)
+	for template in $(TEMPLATES); do \
+		SAM_CLI_TELEMETRY=0 AWS_EC2_METADATA_DISABLED=true \
+			$(PY)/sam validate --lint --region us-east-1 --template-file $$template || exit; \
+	done
+
+lint-python: $(PYTHON_TOOLS)
+	$(PY)/ruff check .
+	$(PY)/ruff format --check .
+	$(PY)/mypy

@@ -1,0 +1,401 @@
+AWSTemplateFormatVersion: "2010-09-09"
+Description: bucket-deployer, the provider of Custom::BucketDeployment and Custom::InvalidationWait
+
+# A custom resource's ServiceToken can never change, so nothing here may replace Function:
+# no new logical id, and no FunctionName. No other resource has a name either, so copies never collide.
+
+Parameters:
+  DestinationBucketArns:
+    Type: CommaDelimitedList
+    Description: Buckets to deploy to. Wildcards are allowed.
+    AllowedPattern: ^arn:[a-z-]+:s3:::[^/]+$
+    ConstraintDescription: must be bucket ARNs, such as arn:aws:s3:::my-site
+  DestinationObjectArns:
+    Type: CommaDelimitedList
+    Description: Keys that may be read, written and deleted. Empty means all keys of DestinationBucketArns.
+    Default: ""
+    AllowedPattern: ^(arn:[a-z-]+:s3:::[^/]+/.*\*)?$
+    ConstraintDescription: must be object ARNs that end in *, such as arn:aws:s3:::my-site/docs/*
+  SourceBucketArns:
+    Type: CommaDelimitedList
+    Description: Buckets that hold sources. Wildcards are allowed.
+    Default: ""
+    AllowedPattern: ^(arn:[a-z-]+:s3:::[^/]+)?$
+    ConstraintDescription: must be bucket ARNs, such as arn:aws:s3:::my-builds
+  SourceObjectArns:
+    Type: CommaDelimitedList
+    Description: Sources that may be read, earlier releases included. Empty means all keys of SourceBucketArns.
+    Default: ""
+    AllowedPattern: ^(arn:[a-z-]+:s3:::[^/]+/.+)?$
+    ConstraintDescription: must be object ARNs, such as arn:aws:s3:::my-builds/site/*
+  SourceLayerArns:
+    Type: CommaDelimitedList
+    Description: Layers that may be read as SourceLayers, with * for the version.
+    Default: ""
+    AllowedPattern: ^(arn:[a-z-]+:lambda:.+\*)?$
+    ConstraintDescription: must be layer ARNs with * for the version, because an update also reads the version before
+  DistributionArns:
+    Type: CommaDelimitedList
+    Description: CloudFront distributions that may be invalidated.
+    Default: ""
+    AllowedPattern: ^(arn:[a-z-]+:cloudfront::[0-9]{12}:distribution/.+)?$
+    ConstraintDescription: must be distribution ARNs, such as arn:aws:cloudfront::123456789012:distribution/E2EXAMPLE
+  StackArns:
+    Type: CommaDelimitedList
+    Description: Stacks whose status and resources may be read. Empty means all stacks of this account.
+    Default: ""
+    AllowedPattern: ^(arn:[a-z-]+:cloudformation:.+:stack/.+)?$
+    ConstraintDescription: must be stack ARNs, such as arn:aws:cloudformation:*:123456789012:stack/site-*
+  SourceKmsKeyArns:
+    Type: CommaDelimitedList
+    Description: KMS keys that encrypt sources.
+    Default: ""
+    AllowedPattern: ^(arn:[a-z-]+:kms:.+:key/.+)?$
+    ConstraintDescription: must be key ARNs, not aliases or key ids
+  DestinationKmsKeyArns:
+    Type: CommaDelimitedList
+    Description: KMS keys that encrypt deployed files.
+    Default: ""
+    AllowedPattern: ^(arn:[a-z-]+:kms:.+:key/.+)?$
+    ConstraintDescription: must be key ARNs, not aliases or key ids
+  AllowObjectAcls:
+    Type: String
+    Description: Whether deployments may set an ACL on their files.
+    Default: "false"
+    AllowedValues: ["true", "false"]
+  PermissionsBoundaryArn:
+    Type: String
+    Description: A permissions boundary for the roles that this template creates.
+    Default: ""
+    AllowedPattern: ^(arn:[a-z-]+:iam::.+:policy/.+)?$
+    ConstraintDescription: must be the ARN of a managed policy
+  ExistingRoleArn:
+    Type: String
+    Description: A role for both functions. The template then creates no role and no policy.
+    Default: ""
+    AllowedPattern: ^(arn:[a-z-]+:iam::[0-9]{12}:role/.+)?$
+    ConstraintDescription: must be the ARN of a role
+  MemorySize:
+    Type: Number
+    Description: The function's memory in MB. Lambda gives CPU in proportion.
+    Default: 1024
+    MinValue: 128
+    MaxValue: 10240
+  Timeout:
+    Type: Number
+    Description: Seconds for one invocation. Longer work continues in a new one.
+    Default: 900
+    MinValue: 8
+    MaxValue: 900
+  Architecture:
+    Type: String
+    Description: The architecture that the code was built for.
+    Default: x86_64
+    AllowedValues: [x86_64, arm64]
+  SubnetIds:
+    Type: CommaDelimitedList
+    Description: Subnets to run the function in. Empty means no VPC.
+    Default: ""
+    AllowedPattern: ^(subnet-[0-9a-f]+)?$
+    ConstraintDescription: must be subnet ids
+  SecurityGroupIds:
+    Type: CommaDelimitedList
+    Description: The function's security groups. Required with SubnetIds.
+    Default: ""
+    AllowedPattern: ^(sg-[0-9a-f]+)?$
+    ConstraintDescription: must be security group ids
+  ReporterInVpc:
+    Type: String
+    Description: Whether the failure reporter joins the VPC too. Outside it, it can answer when the VPC has no route to S3.
+    Default: "false"
+    AllowedValues: ["true", "false"]
+  LogRetentionInDays:
+    Type: Number
+    Description: How long logs are kept.
+    Default: 30
+    AllowedValues: [1, 3, 5, 7, 14, 30, 60, 90, 120, 150, 180, 365, 400, 545, 731, 1096, 1827, 2192, 2557, 2922, 3288, 3653]
+  LogKmsKeyArn:
+    Type: String
+    Description: A KMS key for the log groups. Its key policy must admit CloudWatch Logs.
+    Default: ""
+    AllowedPattern: ^(arn:[a-z-]+:kms:.+:key/.+)?$
+    ConstraintDescription: must be a key ARN, not an alias or a key id
+
+Conditions:
+  CreateRoles: !Equals [!Ref ExistingRoleArn, ""]
+  HasDestinationObjects: !Not [!Equals [!Join ["", !Ref DestinationObjectArns], ""]]
+  HasSourceBuckets: !Not [!Equals [!Join ["", !Ref SourceBucketArns], ""]]
+  HasSourceObjects: !Not [!Equals [!Join ["", !Ref SourceObjectArns], ""]]
+  HasSources: !Or [!Condition HasSourceBuckets, !Condition HasSourceObjects]
+  HasSourceLayers: !Not [!Equals [!Join ["", !Ref SourceLayerArns], ""]]
+  HasDistributions: !Not [!Equals [!Join ["", !Ref DistributionArns], ""]]
+  HasStacks: !Not [!Equals [!Join ["", !Ref StackArns], ""]]
+  HasSourceKeys: !Not [!Equals [!Join ["", !Ref SourceKmsKeyArns], ""]]
+  HasDestinationKeys: !Not [!Equals [!Join ["", !Ref DestinationKmsKeyArns], ""]]
+  HasObjectAcls: !Equals [!Ref AllowObjectAcls, "true"]
+  HasBoundary: !Not [!Equals [!Ref PermissionsBoundaryArn, ""]]
+  HasLogKey: !Not [!Equals [!Ref LogKmsKeyArn, ""]]
+  HasVpc: !Not [!Equals [!Join ["", !Ref SubnetIds], ""]]
+  HasReporterVpc: !And [!Condition HasVpc, !Equals [!Ref ReporterInVpc, "true"]]
+
+Resources:
+  Function:
+    Type: AWS::Lambda::Function
+    Metadata:
+      cfn-lint: {config: {ignore_checks: [W3002]}} # Code is a local path
+      BuildMethod: rust-cargolambda
+      BuildProperties: {Binary: bucket-deployer-lambda}
+    Properties:
+      Description: Deploys files to S3 for CloudFormation
+      Code: ../handler
+      Runtime: provided.al2023
+      Handler: bootstrap
+      Architectures: [!Ref Architecture]
+      MemorySize: !Ref MemorySize
+      Timeout: !Ref Timeout
+      Role: !If [CreateRoles, !GetAtt Role.Arn, !Ref ExistingRoleArn]
+      LoggingConfig: {LogFormat: JSON, LogGroup: !Ref LogGroup}
+      VpcConfig: !If
+        - HasVpc
+        - {SubnetIds: !Ref SubnetIds, SecurityGroupIds: !Ref SecurityGroupIds}
+        - !Ref AWS::NoValue
+
+  Reporter:
+    Type: AWS::Lambda::Function
+    Metadata:
+      cfn-lint: {config: {ignore_checks: [W3002]}} # Code is a local path
+      BuildMethod: rust-cargolambda
+      BuildProperties: {Binary: bucket-deployer-lambda}
+    Properties:
+      Description: Answers CloudFormation when the deploying function could not
+      Code: ../handler
+      Runtime: provided.al2023
+      Handler: bootstrap
+      Architectures: [!Ref Architecture]
+      MemorySize: 128
+      Timeout: 60
+      Role: !If [CreateRoles, !GetAtt ReporterRole.Arn, !Ref ExistingRoleArn]
+      LoggingConfig: {LogFormat: JSON, LogGroup: !Ref ReporterLogGroup}
+      VpcConfig: !If
+        - HasReporterVpc
+        - {SubnetIds: !Ref SubnetIds, SecurityGroupIds: !Ref SecurityGroupIds}
+        - !Ref AWS::NoValue
+
+  InvokeConfig:
+    Type: AWS::Lambda::EventInvokeConfig
+    Properties:
+      FunctionName: !Ref Function
+      Qualifier: $LATEST
+      # The handler does its own retries. Lambda's would only delay the report past ServiceTimeout.
+      MaximumRetryAttempts: 0
+      # By default a throttled event could still start hours after its stack has rolled back.
+      MaximumEventAgeInSeconds: 900
+      DestinationConfig:
+        OnFailure:
+          Destination: !GetAtt Reporter.Arn
+
+  LogGroup:
+    Type: AWS::Logs::LogGroup
+    DeletionPolicy: Delete
+    UpdateReplacePolicy: Delete
+    Properties:
+      RetentionInDays: !Ref LogRetentionInDays
+      KmsKeyId: !If [HasLogKey, !Ref LogKmsKeyArn, !Ref AWS::NoValue]
+
+  ReporterLogGroup:
+    Type: AWS::Logs::LogGroup
+    DeletionPolicy: Delete
+    UpdateReplacePolicy: Delete
+    Properties:
+      RetentionInDays: !Ref LogRetentionInDays
+      KmsKeyId: !If [HasLogKey, !Ref LogKmsKeyArn, !Ref AWS::NoValue]
+
+  Role:
+    Type: AWS::IAM::Role
+    Condition: CreateRoles
+    Properties:
+      AssumeRolePolicyDocument:
+        Version: "2012-10-17"
+        Statement:
+          - {Effect: Allow, Principal: {Service: lambda.amazonaws.com}, Action: sts:AssumeRole}
+      PermissionsBoundary: !If [HasBoundary, !Ref PermissionsBoundaryArn, !Ref AWS::NoValue]
+      Policies:
+        - PolicyName: deploy
+          PolicyDocument:
+            Version: "2012-10-17"
+            Statement:
+              # No s3:prefix condition: ListBucketMultipartUploads has no such key, and S3 may then
+              # answer 403 instead of 404 for a file that is not there yet.
+              - Sid: DestinationBuckets
+                Effect: Allow
+                Action:
+                  - s3:ListBucket
+                  - s3:ListBucketMultipartUploads
+                  - s3:GetBucketTagging
+                  - s3:PutBucketTagging
+                Resource: !Ref DestinationBucketArns
+              - Sid: Markers
+                Effect: Allow
+                Action: [s3:TagResource, s3:UntagResource]
+                Resource: !Ref DestinationBucketArns
+                Condition:
+                  ForAllValues:StringLike:
+                    aws:TagKeys: ["cr-owned:*", "aws-cdk:cr-owned:*"]
+              - Sid: DestinationObjects
+                Effect: Allow
+                Action:
+                  - s3:GetObject
+                  - s3:GetObjectTagging
+                  - s3:PutObject
+                  - s3:PutObjectTagging
+                  - !If [HasObjectAcls, s3:PutObjectAcl, !Ref AWS::NoValue]
+                  - s3:DeleteObject
+                  - s3:ListMultipartUploadParts
+                  - s3:AbortMultipartUpload
+                Resource: !If
+                  - HasDestinationObjects
+                  - !Ref DestinationObjectArns
+                  - !Split [",", !Join ["", [!Join ["/*,", !Ref DestinationBucketArns], "/*"]]]
+              # Without it S3 reports a missing source as AccessDenied.
+              - !If
+                - HasSourceBuckets
+                - Sid: SourceBuckets
+                  Effect: Allow
+                  Action: [s3:ListBucket]
+                  Resource: !Ref SourceBucketArns
+                - !Ref AWS::NoValue
+              - !If
+                - HasSources
+                - Sid: SourceObjects
+                  Effect: Allow
+                  Action: [s3:GetObject, s3:GetObjectVersion]
+                  Resource: !If
+                    - HasSourceObjects
+                    - !Ref SourceObjectArns
+                    - !Split [",", !Join ["", [!Join ["/*,", !Ref SourceBucketArns], "/*"]]]
+                - !Ref AWS::NoValue
+              - !If
+                - HasSourceLayers
+                - Sid: SourceLayers
+                  Effect: Allow
+                  Action: [lambda:GetLayerVersion]
+                  Resource: !Ref SourceLayerArns
+                - !Ref AWS::NoValue
+              - !If
+                - HasDistributions
+                - Sid: Distributions
+                  Effect: Allow
+                  Action: [cloudfront:CreateInvalidation, cloudfront:GetInvalidation]
+                  Resource: !Ref DistributionArns
+                - !Ref AWS::NoValue
+              - Sid: Stacks
+                Effect: Allow
+                Action: [cloudformation:DescribeStacks, cloudformation:ListStackResources]
+                Resource: !If
+                  - HasStacks
+                  - !Ref StackArns
+                  - [!Sub "arn:${AWS::Partition}:cloudformation:*:${AWS::AccountId}:stack/*"]
+              - !If
+                - HasSourceKeys
+                - Sid: SourceKeys
+                  Effect: Allow
+                  Action: [kms:Decrypt]
+                  Resource: !Ref SourceKmsKeyArns
+                  Condition:
+                    StringLike: {kms:ViaService: s3.*.amazonaws.com}
+                - !Ref AWS::NoValue
+              # Multipart uploads, and reading a stored checksum, need Decrypt.
+              - !If
+                - HasDestinationKeys
+                - Sid: DestinationKeys
+                  Effect: Allow
+                  Action: [kms:Decrypt, kms:GenerateDataKey]
+                  Resource: !Ref DestinationKmsKeyArns
+                  Condition:
+                    StringLike: {kms:ViaService: s3.*.amazonaws.com}
+                - !Ref AWS::NoValue
+              # Lambda checks this right when InvokeConfig is created, so it is part of the role.
+              - Sid: ReportFailure
+                Effect: Allow
+                Action: [lambda:InvokeFunction]
+                Resource: [!GetAtt Reporter.Arn]
+              - Sid: Logs
+                Effect: Allow
+                Action: [logs:CreateLogStream, logs:PutLogEvents]
+                Resource: [!GetAtt LogGroup.Arn]
+              # Lambda checks these when the function joins the VPC, and only against "*".
+              - !If
+                - HasVpc
+                - Sid: Vpc
+                  Effect: Allow
+                  Action:
+                    - ec2:CreateNetworkInterface
+                    - ec2:DeleteNetworkInterface
+                    - ec2:DescribeNetworkInterfaces
+                    - ec2:DescribeSubnets
+                    - ec2:AssignPrivateIpAddresses
+                    - ec2:UnassignPrivateIpAddresses
+                  Resource: ["*"]
+                - !Ref AWS::NoValue
+
+  # Apart from Role, which would otherwise depend on the function that depends on it.
+  ContinuePolicy:
+    Type: AWS::IAM::Policy
+    Condition: CreateRoles
+    Properties:
+      PolicyName: continue
+      Roles: [!Ref Role]
+      PolicyDocument:
+        Version: "2012-10-17"
+        Statement:
+          - Sid: Continue
+            Effect: Allow
+            Action: [lambda:InvokeFunction]
+            Resource: [!GetAtt Function.Arn]
+
+  ReporterRole:
+    Type: AWS::IAM::Role
+    Condition: CreateRoles
+    Properties:
+      AssumeRolePolicyDocument:
+        Version: "2012-10-17"
+        Statement:
+          - {Effect: Allow, Principal: {Service: lambda.amazonaws.com}, Action: sts:AssumeRole}
+      PermissionsBoundary: !If [HasBoundary, !Ref PermissionsBoundaryArn, !Ref AWS::NoValue]
+      Policies:
+        - PolicyName: report
+          PolicyDocument:
+            Version: "2012-10-17"
+            Statement:
+              - Sid: Logs
+                Effect: Allow
+                Action: [logs:CreateLogStream, logs:PutLogEvents]
+                Resource: [!GetAtt ReporterLogGroup.Arn]
+              - !If
+                - HasReporterVpc
+                - Sid: Vpc
+                  Effect: Allow
+                  Action:
+                    - ec2:CreateNetworkInterface
+                    - ec2:DeleteNetworkInterface
+                    - ec2:DescribeNetworkInterfaces
+                    - ec2:DescribeSubnets
+                    - ec2:AssignPrivateIpAddresses
+                    - ec2:UnassignPrivateIpAddresses
+                  Resource: ["*"]
+                - !Ref AWS::NoValue
+
+# Outputs appear only when the whole stack is complete. So whatever uses the token starts after every
+# policy and InvokeConfig exist, and is deleted before any of them.
+Outputs:
+  ServiceToken:
+    Description: The ServiceToken of Custom::BucketDeployment and Custom::InvalidationWait
+    Value: !GetAtt Function.Arn
+    Export:
+      Name: !Sub ${AWS::StackName}-ServiceToken
+  RoleArn:
+    Description: The function's role, for bucket policies and key policies
+    Value: !If [CreateRoles, !GetAtt Role.Arn, !Ref ExistingRoleArn]
+  LogGroupName:
+    Description: Where the function logs
+    Value: !Ref LogGroup
