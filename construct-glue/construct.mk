@@ -1,0 +1,25 @@
+CONSTRUCT_MODULES := construct-glue/node_modules/.package-lock.json
+CONSTRUCT_ASSEMBLY := construct-glue/.jsii
+CONSTRUCT_SOURCES := $(shell find construct-glue/src) $(addprefix construct-glue/,README.md package.json tsconfig.json)
+
+export JSII_SILENCE_WARNING_END_OF_LIFE_NODE_VERSION := 20
+
+.PHONY: test-construct lint-construct package-construct
+
+$(CONSTRUCT_MODULES): construct-glue/package-lock.json
+	cd construct-glue && npm ci --loglevel=error
+	touch $@
+
+$(CONSTRUCT_ASSEMBLY): $(CONSTRUCT_MODULES) $(CONSTRUCT_SOURCES)
+	cd construct-glue && rm -rf lib .jsii && node_modules/.bin/jsii --fail-on-warnings
+
+test-construct: build $(CONSTRUCT_ASSEMBLY) ministack tools-cdk-handler ## Test the CDK construct: synthesis, then stacks in ministack
+	python3 construct-glue/scripts/pack_for_tests.py $(or $(CARGO_TARGET_DIR),target)/debug/bucket-deployer-lambda
+	cd construct-glue && node --test --test-reporter=spec test/synth.test.mjs test/stacks.test.mjs
+
+# jsii is the type checker.
+lint-construct: $(CONSTRUCT_ASSEMBLY)
+	cd construct-glue && node_modules/.bin/eslint --max-warnings=0 .
+
+package-construct: package-lambda $(CONSTRUCT_ASSEMBLY) ## Build the npm tarball and the Python wheel into dist/
+	python3 construct-glue/scripts/pack.py

@@ -1,0 +1,12 @@
+import js from '@eslint/js';
+import { defineConfig } from 'eslint/config';
+import ts from 'typescript-eslint';
+
+export default defineConfig(
+  { ignores: ['build', 'lib'] },
+  js.configs.recommended,
+  { files: ['src/**/*.ts'], extends: [ts.configs.recommendedTypeChecked], languageOptions: { parserOptions: { projectService: true } } },
+  { files: ['test/**/*.ts'], extends: [ts.configs.recommended] },
+  { files: ['**/*.mjs'], languageOptions: { globals: { process: 'readonly', URL: 'readonly' } } },
+  { rules: { eqeqeq: 'error', curly: 'error' } },
+);

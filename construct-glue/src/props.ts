@@ -1,0 +1,194 @@
+import type { Duration } from 'aws-cdk-lib';
+import type * as cloudfront from 'aws-cdk-lib/aws-cloudfront';
+import type * as lambda from 'aws-cdk-lib/aws-lambda';
+import type * as s3deploy from 'aws-cdk-lib/aws-s3-deployment';
+import type { BucketDeploymentProvider } from './provider';
+import type { FileRule } from './rules';
+
+/** Which keys a deployment prunes. */
+export enum PruneScope {
+  /** Every key under the prefix that no source names, as long as the deployment is the prefix's only owner. */
+  PREFIX = 'Prefix',
+  /** Only keys that the previous release wrote. */
+  DEPLOYED = 'Deployed',
+}
+
+/** What goes when a deployment with `retainOnDelete: false` is deleted. */
+export enum DeleteScope {
+  /** The keys that the deployment manages. */
+  OWN = 'Own',
+  /** Everything under the prefix, whatever the filters say, once no other owner is left. */
+  PREFIX = 'Prefix',
+}
+
+/** What a new deployment does with a destination that already holds files. */
+export enum OnExisting {
+  /** Take them over. Files that are already right are not written. */
+  ADOPT = 'Adopt',
+  /** Fail before any write, unless they have a live owner. */
+  FAIL = 'Fail',
+}
+
+/** Which files a deployment writes. */
+export enum Rewrite {
+  /** Those whose bytes or headers differ from the bucket's. */
+  CHANGED = 'Changed',
+  /** All of them, which restarts the clock of a lifecycle rule that expires by age. */
+  ALWAYS = 'Always',
+}
+
+/** A CloudFront distribution to invalidate. */
+export interface Invalidation {
+  /** The distribution. */
+  readonly distribution: cloudfront.IDistributionRef;
+
+  /**
+   * The paths to invalidate.
+   *
+   * @default - everything under the destination prefix
+   */
+  readonly paths?: string[];
+}
+
+/** The props of the CDK's `BucketDeployment`, and those that this one adds. */
+export interface BucketDeploymentProps extends s3deploy.BucketDeploymentProps {
+  /**
+   * Headers, tags, substitutions and order for the files that match. Later rules win, field by field.
+   *
+   * @default - no rules
+   */
+  readonly rules?: FileRule[];
+
+  /**
+   * Text files by key, written after all sources. The text may hold tokens.
+   *
+   * @default - none
+   */
+  readonly files?: Record<string, string>;
+
+  /**
+   * Layer versions whose zips are deployed after `sources`.
+   *
+   * @default - none
+   */
+  readonly sourceLayers?: lambda.ILayerVersion[];
+
+  /**
+   * The S3 version to read of each of `sources`, by position. An empty string means the current one.
+   *
+   * @default - the current versions
+   */
+  readonly sourceVersionIds?: string[];
+
+  /**
+   * With `extract: false`, the name of each of `sources` in the bucket, by position. An empty string keeps the name.
+   *
+   * @default - the last segment of each source's key
+   */
+  readonly destinationFileNames?: string[];
+
+  /**
+   * Which keys `prune` removes.
+   *
+   * @default PruneScope.PREFIX
+   */
+  readonly pruneScope?: PruneScope;
+
+  /**
+   * What `retainOnDelete: false` removes.
+   *
+   * @default DeleteScope.OWN
+   */
+  readonly deleteScope?: DeleteScope;
+
+  /**
+   * Accept sources that hold no file. Otherwise they fail the deployment, so that a broken build prunes no live site.
+   *
+   * @default false
+   */
+  readonly allowEmpty?: boolean;
+
+  /**
+   * What a new deployment does with files that are already there.
+   *
+   * @default OnExisting.ADOPT
+   */
+  readonly onExisting?: OnExisting;
+
+  /**
+   * Which files are written.
+   *
+   * @default Rewrite.CHANGED
+   */
+  readonly rewrite?: Rewrite;
+
+  /**
+   * After a file fails, finish the rest of its stage. The deployment still fails.
+   *
+   * @default false
+   */
+  readonly continueOnError?: boolean;
+
+  /**
+   * Distributions to invalidate, besides `distribution`. They are awaited together.
+   *
+   * @default - none
+   */
+  readonly invalidations?: Invalidation[];
+
+  /**
+   * Let dependents start once the files are in place. The stack still waits for the invalidations, and fails with them.
+   *
+   * @default false
+   */
+  readonly earlyCompletion?: boolean;
+
+  /**
+   * The account that must own the destination bucket.
+   *
+   * @default - any account
+   */
+  readonly expectedBucketOwner?: string;
+
+  /**
+   * The key of an ownership marker that you declare on the bucket yourself, with the value `true`.
+   *
+   * @default - the construct declares one on a bucket of its own stack, and the handler claims any other
+   */
+  readonly ownerTag?: string;
+
+  /**
+   * How long CloudFormation waits for the deployment, at most one hour.
+   *
+   * @default Duration.hours(1)
+   */
+  readonly serviceTimeout?: Duration;
+
+  /**
+   * A provider shared with other deployments. The function's settings then belong to the provider.
+   *
+   * @default - a provider of the deployment's own
+   */
+  readonly provider?: BucketDeploymentProvider;
+
+  /**
+   * The function's architecture.
+   *
+   * @default Architecture.ARM_64
+   */
+  readonly architecture?: lambda.Architecture;
+
+  /**
+   * The limit of one invocation. Longer work continues in another, until `serviceTimeout`.
+   *
+   * @default Duration.minutes(15)
+   */
+  readonly timeout?: Duration;
+
+  /**
+   * Put the function that reports crashes in `vpc` too.
+   *
+   * @default false
+   */
+  readonly reporterInVpc?: boolean;
+}

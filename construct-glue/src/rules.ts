@@ -1,0 +1,120 @@
+import { Duration } from 'aws-cdk-lib';
+import * as s3deploy from 'aws-cdk-lib/aws-s3-deployment';
+
+/** Settings for the files that match. A field that is left out keeps the value of an earlier rule, or the deployment's. */
+export interface FileRule {
+  /** Patterns for a file's path below the destination prefix, as in `exclude`: `*` also matches `/`. */
+  readonly match: string[];
+
+  /**
+   * The `Cache-Control` header.
+   *
+   * @default - unchanged
+   */
+  readonly cacheControl?: s3deploy.CacheControl[];
+
+  /**
+   * The `Content-Type` header.
+   *
+   * @default - unchanged
+   */
+  readonly contentType?: string;
+
+  /**
+   * The `Content-Encoding` header, for files that are already compressed.
+   *
+   * @default - unchanged
+   */
+  readonly contentEncoding?: string;
+
+  /**
+   * The `Content-Disposition` header.
+   *
+   * @default - unchanged
+   */
+  readonly contentDisposition?: string;
+
+  /**
+   * The `Content-Language` header.
+   *
+   * @default - unchanged
+   */
+  readonly contentLanguage?: string;
+
+  /**
+   * The storage class.
+   *
+   * @default - unchanged
+   */
+  readonly storageClass?: s3deploy.StorageClass;
+
+  /**
+   * Where S3's website endpoint redirects a request for the file.
+   *
+   * @default - unchanged
+   */
+  readonly websiteRedirectLocation?: string;
+
+  /**
+   * User metadata.
+   *
+   * @default - unchanged
+   */
+  readonly metadata?: Record<string, string>;
+
+  /**
+   * Object tags.
+   *
+   * @default - unchanged
+   */
+  readonly tags?: Record<string, string>;
+
+  /**
+   * Text to replace inside the files, and what to put in its place. The values may hold tokens.
+   *
+   * @default - unchanged
+   */
+  readonly substitute?: Record<string, string>;
+
+  /**
+   * When the files are written. A stage starts once the stages with lower numbers have succeeded.
+   *
+   * @default - 1 for HTML, 0 for the rest
+   */
+  readonly stage?: number;
+
+  /**
+   * Spare the previous release's matching files for one more release, for the sake of tabs that are still open.
+   *
+   * @default false
+   */
+  readonly keepPrevious?: boolean;
+}
+
+/** Where a single-page app keeps its files. */
+export interface SinglePageAppOptions {
+  /**
+   * Patterns for the files that have a hash of their content in their name.
+   *
+   * @default ["assets/*"]
+   */
+  readonly hashedAssets?: string[];
+}
+
+/** Ready sets of rules. */
+export class FileRules {
+  /** Browsers revalidate every file except hashed assets, which they cache for a year and which outlive one release. */
+  public static singlePageApp(options: SinglePageAppOptions = {}): FileRule[] {
+    const { CacheControl } = s3deploy;
+    return [
+      { match: ['*'], cacheControl: [CacheControl.noCache()] },
+      {
+        match: options.hashedAssets ?? ['assets/*'],
+        cacheControl: [CacheControl.setPublic(), CacheControl.maxAge(Duration.days(365)), CacheControl.immutable()],
+        keepPrevious: true,
+      },
+    ];
+  }
+
+  private constructor() {}
+}

@@ -1,0 +1,184 @@
+import assert from 'node:assert/strict';
+import { describe, it } from 'node:test';
+import {
+  DEPLOYMENT, bucketOf, cdk, deploy, distribution, imported, lambda, logs, newStack, only, ours, prerequisites, s3, synth,
+  template, warnings,
+} from './support.mjs';
+
+const LAYER = 'arn:aws:lambda:us-east-1:111111111111:layer:site:7';
+
+function assertProperties(json, expected) {
+  const { Properties } = only(json, DEPLOYMENT);
+  assert.deepEqual(Object.fromEntries(Object.keys(expected).map((name) => [name, Properties[name]])), expected);
+}
+
+describe('our props', () => {
+  it('become properties', () => {
+    const json = synth((stack) => ({
+      allowEmpty: true,
+      continueOnError: true,
+      deleteScope: ours.DeleteScope.PREFIX,
+      expectedBucketOwner: '111111111111',
+      files: { 'Region.txt': cdk.Aws.REGION },
+      invalidations: [{ distribution: distribution(stack, 'E1'), paths: ['/a'] }, { distribution: distribution(stack, 'E2') }],
+      onExisting: ours.OnExisting.FAIL,
+      pruneScope: ours.PruneScope.DEPLOYED,
+      rewrite: ours.Rewrite.ALWAYS,
+      rules: [{
+        match: ['*.br'],
+        cacheControl: [ours.CacheControl.noCache(), ours.CacheControl.noTransform()],
+        contentDisposition: 'inline',
+        contentEncoding: 'br',
+        contentLanguage: 'fr',
+        contentType: 'text/css',
+        keepPrevious: false,
+        metadata: { Build: 'A' },
+        stage: 0,
+        storageClass: ours.StorageClass.ONEZONE_IA,
+        substitute: { __API__: 'api.test' },
+        tags: { Team: 'Web' },
+        websiteRedirectLocation: '/new',
+      }],
+      serviceTimeout: cdk.Duration.minutes(5),
+      sourceLayers: [lambda.LayerVersion.fromLayerVersionArn(stack, 'Layer', LAYER)],
+    }));
+    assertProperties(json, {
+      AllowEmpty: true,
+      ContinueOnError: true,
+      DeleteScope: 'Prefix',
+      ExpectedBucketOwner: '111111111111',
+      Files: { 'Region.txt': { Ref: 'AWS::Region' } },
+      Invalidations: [{ DistributionId: 'E1', Paths: ['/a'] }, { DistributionId: 'E2' }],
+      OnExisting: 'Fail',
+      Prune: 'Deployed',
+      Rewrite: 'Always',
+      Rules: [{
+        Match: ['*.br'],
+        CacheControl: 'no-cache, no-transform',
+        ContentDisposition: 'inline',
+        ContentEncoding: 'br',
+        ContentLanguage: 'fr',
+        ContentType: 'text/css',
+        KeepPrevious: false,
+        Metadata: { build: 'A' },
+        Stage: 0,
+        StorageClass: 'ONEZONE_IA',
+        Substitute: { __API__: 'api.test' },
+        Tags: { Team: 'Web' },
+        WebsiteRedirectLocation: '/new',
+      }],
+      ServiceTimeout: '300',
+      SourceLayers: [LAYER],
+    });
+  });
+
+  it('stay in step with sources that are added later', () => {
+    const stack = newStack();
+    const site = deploy(stack, { extract: false, sourceVersionIds: ['', 'v2'], destinationFileNames: ['site.zip'] });
+    site.addSource(ours.Source.bucket(imported(stack), 'more.zip'));
+    assertProperties(template(stack), { SourceVersionIds: ['', 'v2'], DestinationFileNames: ['site.zip', ''] });
+  });
+
+  it('include rules for a single-page app', () => {
+    const rules = (options) => synth(() => ({ rules: ours.FileRules.singlePageApp(options) }));
+    const expected = (Match) => ({
+      Rules: [
+        { Match: ['*'], CacheControl: 'no-cache' },
+        { Match, CacheControl: 'public, max-age=31536000, immutable', KeepPrevious: true },
+      ],
+    });
+    assertProperties(rules(), expected(['assets/*']));
+    assertProperties(rules({ hashedAssets: ['_next/static/*'] }), expected(['_next/static/*']));
+  });
+});
+
+describe('earlyCompletion', () => {
+  it('moves the wait for all distributions to a resource that no dependent waits for', () => {
+    const stack = newStack();
+    const site = deploy(stack, {
+      earlyCompletion: true,
+      invalidations: [{ distribution: distribution(stack, 'E2') }],
+      distribution: distribution(stack, 'E1'),
+    });
+    const dependent = new s3.CfnBucket(stack, 'Dependent');
+    dependent.node.addDependency(site);
+    const json = template(stack);
+    const deployment = only(json, DEPLOYMENT);
+    const wait = only(json, 'Custom::InvalidationWait');
+
+    assert.equal(deployment.Properties.WaitForDistributionInvalidation, false);
+    assert.deepEqual(wait.Properties, {
+      ServiceToken: deployment.Properties.ServiceToken,
+      ServiceTimeout: '3600',
+      DistributionId: 'E1,E2',
+      InvalidationId: { 'Fn::GetAtt': [deployment.id, 'InvalidationId'] },
+    });
+    assert.ok(prerequisites(json, 'Dependent').has(deployment.id));
+    assert.ok(!prerequisites(json, 'Dependent').has(wait.id));
+  });
+});
+
+describe('synthesis refuses', () => {
+  const cdn = (stack) => distribution(stack, 'E1');
+  const refusals = [
+    [() => ({ distributionPaths: ['/a'] }), /Stack\/Site: distributionPaths needs distribution/],
+    [(stack) => ({ distribution: cdn(stack), distributionPaths: ['a'] }), /"a" must start with "\/"/],
+    [(stack) => ({ invalidations: [{ distribution: cdn(stack), paths: ['b'] }] }), /"b" must start with "\/"/],
+    [() => ({ earlyCompletion: true }), /earlyCompletion needs distribution/],
+    [(stack) => ({ distribution: cdn(stack), earlyCompletion: true, waitForDistributionInvalidation: true }), /who waits/],
+    [() => ({ prune: false, pruneScope: ours.PruneScope.DEPLOYED }), /pruneScope cannot be combined/],
+    [() => ({ destinationFileNames: ['a'] }), /destinationFileNames needs extract: false/],
+    [() => ({ sourceVersionIds: ['a', 'b'] }), /sourceVersionIds has more entries/],
+    [() => ({ sourceVersionIds: cdk.Fn.split(',', cdk.Aws.REGION) }), /sourceVersionIds cannot be a list token/],
+    [() => ({ rules: [{ match: [] }] }), /rules\[0\].match needs/],
+    [() => ({ rules: [{ match: ['*'], stage: 0.5 }] }), /rules\[0\].stage must be a whole number/],
+    [() => ({ extract: false, sources: [ours.Source.data('a', 'b')] }), /must be extracted/],
+    [() => ({ memoryLimit: 64 }), /memoryLimit must be/],
+    [() => ({ reporterInVpc: true }), /reporterInVpc needs vpc/],
+    [() => ({ architecture: lambda.Architecture.custom('riscv') }), /no handler for riscv/],
+    [(stack) => ({ logGroup: new logs.LogGroup(stack, 'Logs'), logRetention: 1 }), /logRetention cannot be combined/],
+    [(stack) => ({ provider: new ours.BucketDeploymentProvider(stack, 'P'), memoryLimit: 256 }), /set it on the provider/],
+  ];
+  for (const [props, message] of refusals) {
+    it(message.source, () => assert.throws(() => synth(props), message));
+  }
+
+  it('version ids that the handler would not report', () => {
+    assert.throws(() => deploy(newStack()).objectVersionIds, /needs extract: false/);
+    assert.throws(() => deploy(newStack(), { extract: false, outputObjectKeys: false }).objectVersionIds, /outputObjectKeys/);
+  });
+
+  it('a file that is not there', () => {
+    const stack = newStack();
+    const props = { source: 'nowhere.txt', destinationBucket: bucketOf(stack), substitutions: {} };
+    assert.throws(() => new ours.DeployTimeSubstitutedFile(stack, 'File', props), /nowhere.txt does not exist/);
+  });
+});
+
+describe('synthesis warns', () => {
+  const warned = (props) => {
+    const stack = newStack();
+    deploy(stack, props);
+    return warnings(stack).map((message) => message.split(' ')[0]);
+  };
+
+  it('of nothing by default', () => assert.deepEqual(warned({ useEfs: false }), []));
+
+  it('of props without effect', () => {
+    const props = { useEfs: true, ephemeralStorageSize: cdk.Size.gibibytes(1), fromTheFuture: 1, serverSideEncryptionCustomerAlgorithm: 'AES256' };
+    assert.deepEqual(warned(props), Object.keys(props));
+  });
+
+  it("of a role that nears IAM's size limit", () => {
+    const sharing = (count) => {
+      const stack = newStack();
+      const provider = new ours.BucketDeploymentProvider(stack, 'Provider');
+      for (let index = 0; index < count; index++) {
+        deploy(stack, { provider, destinationKeyPrefix: `p${index}` }, { id: `Site${index}` });
+      }
+      return warnings(stack).join();
+    };
+    assert.equal(sharing(6), '');
+    assert.match(sharing(10), /10,240 characters/);
+  });
+});
