@@ -8,7 +8,8 @@ SIGTERM or Ctrl-C ends the server and its Lambda processes.
 
 Two things are brought closer to CloudFormation, because ownership and deletion depend on them:
 a bucket gets its `Tags` and its stack's system tags, and a bucket that holds objects cannot be
-deleted.
+deleted. Invalidations complete at once, except while their distribution has the tag
+`hold-invalidations`: give it the value 0, and it counts the answers that said InProgress.
 """
 
 import argparse
@@ -97,6 +98,26 @@ def mend_buckets() -> None:
     handlers.update(create=create_bucket, update=update_bucket, delete=delete_bucket)
 
 
+def allow_slow_invalidations() -> None:
+    from ministack.services import cloudfront
+
+    describe = cloudfront._build_invalidation_xml
+
+    def describe_held(root: Any, invalidation: Properties) -> None:
+        holds = [
+            tag
+            for name, distribution in cloudfront._distributions.items()
+            if invalidation in cloudfront._invalidations.get(name, [])
+            for tag in cloudfront._tags.get(distribution["ARN"], [])
+            if tag["Key"] == "hold-invalidations"
+        ]
+        for tag in holds:
+            tag["Value"] = str(int(tag["Value"]) + 1)
+        describe(root, invalidation | ({"Status": "InProgress"} if holds else {}))
+
+    cloudfront._build_invalidation_xml = describe_held
+
+
 def announce(port: int, out: TextIO) -> None:
     while True:
         with socket.socket() as probe:
@@ -122,6 +143,7 @@ def main() -> None:
         from ministack.core import lambda_runtime
 
         mend_buckets()
+        allow_slow_invalidations()
         threading.Thread(target=announce, args=(port, out), daemon=True).start()
         try:
             app.main()

@@ -123,19 +123,19 @@ Parameters:
 
 Conditions:
   CreateRoles: !Equals [!Ref ExistingRoleArn, ""]
-  HasDestinationObjects: !Not [!Equals [!Join ["", !Ref DestinationObjectArns], ""]]
-  HasSourceBuckets: !Not [!Equals [!Join ["", !Ref SourceBucketArns], ""]]
-  HasSourceObjects: !Not [!Equals [!Join ["", !Ref SourceObjectArns], ""]]
+  HasDestinationObjects: !Not [!Equals [!Select [0, !Ref DestinationObjectArns], ""]]
+  HasSourceBuckets: !Not [!Equals [!Select [0, !Ref SourceBucketArns], ""]]
+  HasSourceObjects: !Not [!Equals [!Select [0, !Ref SourceObjectArns], ""]]
   HasSources: !Or [!Condition HasSourceBuckets, !Condition HasSourceObjects]
-  HasSourceLayers: !Not [!Equals [!Join ["", !Ref SourceLayerArns], ""]]
-  HasDistributions: !Not [!Equals [!Join ["", !Ref DistributionArns], ""]]
-  HasStacks: !Not [!Equals [!Join ["", !Ref StackArns], ""]]
-  HasSourceKeys: !Not [!Equals [!Join ["", !Ref SourceKmsKeyArns], ""]]
-  HasDestinationKeys: !Not [!Equals [!Join ["", !Ref DestinationKmsKeyArns], ""]]
+  HasSourceLayers: !Not [!Equals [!Select [0, !Ref SourceLayerArns], ""]]
+  HasDistributions: !Not [!Equals [!Select [0, !Ref DistributionArns], ""]]
+  HasStacks: !Not [!Equals [!Select [0, !Ref StackArns], ""]]
+  HasSourceKeys: !Not [!Equals [!Select [0, !Ref SourceKmsKeyArns], ""]]
+  HasDestinationKeys: !Not [!Equals [!Select [0, !Ref DestinationKmsKeyArns], ""]]
   HasObjectAcls: !Equals [!Ref AllowObjectAcls, "true"]
   HasBoundary: !Not [!Equals [!Ref PermissionsBoundaryArn, ""]]
   HasLogKey: !Not [!Equals [!Ref LogKmsKeyArn, ""]]
-  HasVpc: !Not [!Equals [!Join ["", !Ref SubnetIds], ""]]
+  HasVpc: !Not [!Equals [!Select [0, !Ref SubnetIds], ""]]
   HasReporterVpc: !And [!Condition HasVpc, !Equals [!Ref ReporterInVpc, "true"]]
 
 Resources:

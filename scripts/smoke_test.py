@@ -1,0 +1,163 @@
+"""Takes the SAM site example through its life in an AWS account. See docs/smoke-test.md."""
+
+import argparse
+import os
+import secrets
+import shutil
+import subprocess
+import sys
+import tempfile
+import urllib.request
+from pathlib import Path
+
+import boto3
+
+from package_lambda import MACHINES, ROOT, prebuilt_template
+
+# Fails in the handler, after Deployment has been updated.
+BROKEN_RESOURCE = """Resources:
+  Broken:
+    Type: Custom::BucketDeployment
+    DependsOn: Deployment
+    Properties:
+      ServiceToken: !GetAtt Provider.Outputs.ServiceToken
+      ServiceTimeout: 120
+      DestinationBucketName: !Ref Bucket
+      NoSuchProperty: true
+"""
+
+
+class SmokeFailure(Exception):
+    pass
+
+
+def expect(holds: bool, claim: str) -> None:
+    if not holds:
+        raise SmokeFailure(claim)
+    print(f"ok: {claim}", flush=True)
+
+
+def replace(path: Path, old: str, new: str) -> None:
+    text = path.read_text()
+    if old not in text:
+        raise SmokeFailure(f"the example's {path.name} holds {old!r}")
+    path.write_text(text.replace(old, new, 1))
+
+
+class Site:
+    def __init__(self, folder: Path, region: str, fetch: bool) -> None:
+        self.name = f"deployer-smoke-{secrets.token_hex(3)}"
+        self.folder = folder
+        self.dist = folder / "dist"
+        self.template = folder / "template.yaml"
+        self.region = region
+        self.fetch = fetch
+        self.s3 = boto3.client("s3", region_name=region)
+        self.cloudformation = boto3.client("cloudformation", region_name=region)
+
+    def sam(self, *arguments: str) -> bool:
+        program = Path(sys.executable).with_name("sam")
+        where = ["--stack-name", self.name, "--s3-prefix", self.name, "--region", self.region]
+        environment = os.environ | {"SAM_CLI_TELEMETRY": "0"}
+        done = subprocess.run([program, *arguments, *where], cwd=self.folder, env=environment)
+        return done.returncode == 0
+
+    def status(self) -> str:
+        return self.cloudformation.describe_stacks(StackName=self.name)["Stacks"][0]["StackStatus"]
+
+    def output(self, key: str) -> str:
+        stack = self.cloudformation.describe_stacks(StackName=self.name)["Stacks"][0]
+        return next(out["OutputValue"] for out in stack["Outputs"] if out["OutputKey"] == key)
+
+    def written(self) -> dict[str, str]:
+        """Key to the time of its last write."""
+        listing = self.s3.list_objects_v2(Bucket=self.output("BucketName"))
+        return {entry["Key"]: str(entry["LastModified"]) for entry in listing.get("Contents", [])}
+
+    def local(self) -> dict[str, bytes]:
+        files = (path for path in self.dist.rglob("*") if path.is_file())
+        return {path.relative_to(self.dist).as_posix(): path.read_bytes() for path in files}
+
+    def expect_live(self, files: dict[str, bytes]) -> None:
+        bucket = self.output("BucketName")
+        found = {k: self.s3.get_object(Bucket=bucket, Key=k)["Body"].read() for k in self.written()}
+        expect(self.region.encode() in found.pop("config.json", b""), "config.json is filled in")
+        expect(found == files, "the bucket holds exactly the site")
+        tags = self.s3.get_bucket_tagging(Bucket=bucket)["TagSet"]
+        claims = [tag for tag in tags if tag["Key"].startswith("cr-owned:")]
+        expect(len(claims) == 1, "the bucket has one marker")
+        if self.fetch:
+            with urllib.request.urlopen(self.output("Url") + "/a/route", timeout=60) as page:
+                expect(page.read() == files["index.html"], "CloudFront serves this release")
+                expect(page.headers["Cache-Control"] == "no-cache", "the page is no-cache")
+
+
+def exercise(site: Site) -> None:
+    expect(site.sam("deploy"), "the stack is created")
+    site.expect_live(site.local())
+
+    replace(site.dist / "index.html", "<h1>", "<h1>Edited and ")
+    (site.dist / "robots.txt").unlink()
+    expect(site.sam("deploy"), "an edit is deployed")
+    live = site.local()
+    site.expect_live(live)
+    expect(site.output("Uploaded") == "1", "only the edited file is written")
+
+    before = site.written()
+    replace(site.template, "      Parameters:\n", "      Parameters:\n        MemorySize: 128\n")
+    tag = "    Properties:\n      Tags: [{Key: smoke, Value: test}]\n"
+    replace(site.template, "AWS::S3::Bucket\n", "AWS::S3::Bucket\n" + tag)
+    expect(site.sam("deploy"), "the function's memory and the bucket's tags are changed")
+    expect(site.written() == before, "no file is rewritten")
+    site.expect_live(live)
+
+    replace(site.dist / "index.html", "<h1>", "<h1>Never to be kept, ")
+    (site.dist / "added.txt").write_text("never to be kept")
+    replace(site.template, "Resources:\n", BROKEN_RESOURCE)
+    expect(not site.sam("deploy"), "a broken update fails")
+    expect(site.status() == "UPDATE_ROLLBACK_COMPLETE", "it is rolled back")
+    site.expect_live(live)
+
+    bucket = site.output("BucketName")
+    expect(site.sam("delete", "--no-prompts"), "the stack is deleted")
+    remaining = [entry["Name"] for entry in site.s3.list_buckets(Prefix=bucket)["Buckets"]]
+    expect(bucket not in remaining, "the bucket is gone")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--account", required=True, help="the account that you mean to use")
+    parser.add_argument("--region", required=True)
+    parser.add_argument("--architecture", choices=MACHINES, default="x86_64")
+    parser.add_argument("--zip", type=Path, help="default: the architecture's zip in dist/")
+    parser.add_argument("--no-fetch", action="store_true", help="fetch nothing from CloudFront")
+    options = parser.parse_args()
+
+    archive = options.zip or ROOT / f"dist/bucket-deployer-{options.architecture}.zip"
+    if not archive.is_file():
+        sys.exit(f"error: {archive} is missing: run 'make package-lambda'")
+    account = boto3.client("sts", region_name=options.region).get_caller_identity()["Account"]
+    if account != options.account:
+        sys.exit(f"error: the credentials are for account {account}, not {options.account}")
+
+    with tempfile.TemporaryDirectory() as scratch:
+        shutil.copy(archive, Path(scratch, "code.zip"))
+        provider = prebuilt_template("code.zip", options.architecture)
+        Path(scratch, "provider.yaml").write_text(provider)
+        folder = Path(scratch, "examples/sam-site")
+        skip = shutil.ignore_patterns(".aws-sam")
+        shutil.copytree(ROOT / "template/examples/sam-site", folder, ignore=skip)
+        site = Site(folder, options.region, fetch=not options.no_fetch)
+        try:
+            exercise(site)
+        except BaseException as error:
+            cleanup = f"sam delete --stack-name {site.name} --region {site.region}"
+            print(f"The stack is left for you to inspect. Then run: {cleanup}", file=sys.stderr)
+            if isinstance(error, SmokeFailure):
+                sys.exit(f"FAILED to show that {error}")
+            raise
+    print("The smoke test passed.")
+
+
+if __name__ == "__main__":
+    main()

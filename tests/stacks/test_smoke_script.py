@@ -1,0 +1,20 @@
+"""The script for a real account, tried on ministack."""
+
+from cloud import ACCOUNT, REGION, ROOT
+
+
+def smoke(cloud, lambda_zip, account):
+    options = ["--account", account, "--region", REGION, "--zip", lambda_zip, "--no-fetch"]
+    return cloud.run(["python", "scripts/smoke_test.py", *options], ROOT)
+
+
+def test_it_passes(cloud, lambda_zip):
+    done = smoke(cloud, lambda_zip, ACCOUNT)
+    assert done.returncode == 0, done.stdout
+    assert "ok: the bucket is gone" in done.stdout
+
+
+def test_it_stops_in_another_account(cloud, lambda_zip):
+    done = smoke(cloud, lambda_zip, "123456789012")
+    assert done.returncode == 1
+    assert done.stdout == f"error: the credentials are for account {ACCOUNT}, not 123456789012\n"
