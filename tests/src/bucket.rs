@@ -1,0 +1,151 @@
+//! A test's view of a bucket, on either store. Nothing done here is recorded as a call or meets a hook.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use bytes::Bytes;
+use http::{HeaderMap, HeaderName};
+
+use crate::front::Front;
+use crate::store::{Blob, Object, Store, Tags};
+use crate::sync::Locked;
+
+pub(crate) trait Backend: Send + Sync {
+    fn create_bucket(&self, bucket: &str);
+    fn remove_bucket(&self, bucket: &str);
+    fn enable_versioning(&self, bucket: &str);
+    /// Returns the version id.
+    fn write(&self, bucket: &str, key: &str, body: Bytes, headers: HeaderMap) -> Option<String>;
+    fn read(&self, bucket: &str, key: &str) -> Option<Object>;
+    fn remove(&self, bucket: &str, key: &str);
+    fn keys(&self, bucket: &str) -> Vec<String>;
+    fn tags(&self, bucket: &str) -> Tags;
+    fn edit_tags(&self, bucket: &str, edit: &dyn Fn(&mut Tags));
+    fn open_uploads(&self, bucket: &str) -> Vec<String>;
+}
+
+#[derive(Clone)]
+pub struct Bucket {
+    pub(crate) name: String,
+    pub(crate) front: Arc<Front>,
+}
+
+impl Bucket {
+    fn backend(&self) -> &dyn Backend {
+        self.front.s3.backend()
+    }
+
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+
+    /// Returns the version id, if the bucket keeps versions.
+    pub fn put(&self, key: &str, body: impl Into<Bytes>) -> Option<String> {
+        self.put_with(key, body, &[])
+    }
+
+    pub fn put_with(&self, key: &str, body: impl Into<Bytes>, headers: &[(&str, &str)]) -> Option<String> {
+        let header = |(name, value): &(&str, &str)| {
+            (name.parse::<HeaderName>().expect("a header name"), value.parse().expect("a header value"))
+        };
+        self.backend().write(&self.name, key, body.into(), headers.iter().map(header).collect())
+    }
+
+    pub fn get(&self, key: &str) -> Option<Object> {
+        self.backend().read(&self.name, key)
+    }
+
+    /// The object, which must exist.
+    #[track_caller]
+    pub fn object(&self, key: &str) -> Object {
+        let Some(object) = self.get(key) else {
+            panic!("{} has no {key:?}; its keys start with {:?}", self.name, self.keys().chunks(20).next());
+        };
+        object
+    }
+
+    #[track_caller]
+    pub fn text(&self, key: &str) -> String {
+        self.object(key).text()
+    }
+
+    pub fn remove(&self, key: &str) {
+        self.backend().remove(&self.name, key);
+    }
+
+    /// In byte order.
+    pub fn keys(&self) -> Vec<String> {
+        self.backend().keys(&self.name)
+    }
+
+    pub fn files(&self) -> BTreeMap<String, Bytes> {
+        self.keys().into_iter().filter_map(|key| self.get(&key).map(|object| (key, object.body.to_bytes()))).collect()
+    }
+
+    pub fn tags(&self) -> Tags {
+        self.backend().tags(&self.name)
+    }
+
+    /// The tags that are ownership markers, in either spelling.
+    pub fn markers(&self) -> Tags {
+        let is_marker = |key: &str| key.strip_prefix("aws-cdk:").unwrap_or(key).starts_with("cr-owned:");
+        self.tags().into_iter().filter(|(key, _)| is_marker(key)).collect()
+    }
+
+    pub fn edit_tags(&self, edit: impl Fn(&mut Tags)) {
+        self.backend().edit_tags(&self.name, &edit);
+    }
+
+    pub fn set_tag(&self, key: &str, value: &str) {
+        self.edit_tags(|tags| drop(tags.insert(key.to_owned(), value.to_owned())));
+    }
+
+    /// The keys of multipart uploads that were neither completed nor aborted.
+    pub fn open_uploads(&self) -> Vec<String> {
+        self.backend().open_uploads(&self.name)
+    }
+
+    pub fn enable_versioning(&self) {
+        self.backend().enable_versioning(&self.name);
+    }
+
+    /// From now on a request that is signed for another region gets a 301.
+    pub fn set_region(&self, region: &str) {
+        self.front.s3.regions.locked().insert(self.name.clone(), region.to_owned());
+    }
+
+    /// Removes the bucket with all that it holds.
+    pub fn destroy(&self) {
+        self.backend().remove_bucket(&self.name);
+    }
+}
+
+/// What only the embedded store can do.
+impl Bucket {
+    fn store(&self) -> &Store {
+        self.front.s3.store().expect("this test needs `Testbed::embedded()`")
+    }
+
+    /// Makes KMS the default encryption, so that new ETags are no MD5s.
+    pub fn use_kms(&self) {
+        self.store().use_kms(&self.name);
+    }
+
+    /// Adds many keys at little cost. Each holds `seed`.
+    pub fn seed(&self, keys: impl IntoIterator<Item = String>) {
+        self.store().seed(&self.name, keys.into_iter());
+    }
+
+    pub fn count(&self) -> usize {
+        self.store().count(&self.name)
+    }
+
+    pub fn put_blob(&self, key: &str, body: Blob) {
+        self.store().put_blob(&self.name, key, body, &HeaderMap::new());
+    }
+
+    /// The next `times` deletes of this key get the S3 error `code`: in DeleteObjects, as a per-key error.
+    pub fn fail_delete(&self, key: &str, code: &str, times: usize) {
+        self.store().fail_delete(&self.name, key, code, times);
+    }
+}

@@ -1,0 +1,107 @@
+//! DescribeStacks and ListStackResources.
+
+use std::collections::BTreeMap;
+use std::sync::Mutex;
+use std::time::SystemTime;
+
+use crate::front::{Call, Service, error_reply};
+use crate::sync::Locked;
+use crate::wire::{Reply, element, iso_time, reply};
+
+const PAGE: usize = 100;
+
+#[derive(Default)]
+pub(crate) struct Stacks(Mutex<BTreeMap<String, StackState>>);
+
+pub(super) struct StackState {
+    pub name: String,
+    pub status: String,
+    pub created: SystemTime,
+    pub updated: Option<SystemTime>,
+    pub parent: Option<String>,
+    pub resources: BTreeMap<String, ResourceState>,
+}
+
+pub(super) struct ResourceState {
+    pub kind: String,
+    pub physical_id: Option<String>,
+    pub status: String,
+    pub updated: SystemTime,
+}
+
+impl Stacks {
+    pub(super) fn add(&self, id: &str, name: &str) {
+        let state = StackState {
+            name: name.to_owned(),
+            status: "CREATE_IN_PROGRESS".into(),
+            created: SystemTime::now(),
+            updated: None,
+            parent: None,
+            resources: BTreeMap::new(),
+        };
+        self.0.locked().insert(id.to_owned(), state);
+    }
+
+    pub(super) fn forget(&self, id: &str) {
+        self.0.locked().remove(id);
+    }
+
+    /// `None` for a stack that was forgotten.
+    pub(super) fn with<T>(&self, id: &str, action: impl FnOnce(&mut StackState) -> T) -> Option<T> {
+        self.0.locked().get_mut(id).map(action)
+    }
+
+    pub fn serve(&self, call: &Call) -> Reply {
+        let refuse = |code, message: &str| error_reply(Service::CloudFormation, 400, code, message);
+        let stacks = self.0.locked();
+        // A deleted stack is found only by its id.
+        let named = |(id, stack): &(&String, &StackState)| {
+            **id == call.key || (stack.name == call.key && stack.status != "DELETE_COMPLETE")
+        };
+        let Some((id, stack)) = stacks.iter().find(named) else {
+            return refuse("ValidationError", &format!("Stack with id {} does not exist", call.key));
+        };
+        let result = match &*call.operation {
+            "DescribeStacks" => stack.describe(id),
+            "ListStackResources" => stack.list(call.query.get("NextToken").and_then(|token| token.parse().ok())),
+            _ => return refuse("InvalidAction", "The stand-in does not know this call"),
+        };
+        reply(200, "text/xml", format!("<{0}Response><{0}Result>{result}</{0}Result></{0}Response>", call.operation))
+    }
+}
+
+fn optional(name: &str, text: Option<&str>) -> String {
+    text.map(|text| element(name, text)).unwrap_or_default()
+}
+
+impl StackState {
+    fn describe(&self, id: &str) -> String {
+        let fields = [
+            element("StackId", id),
+            element("StackName", &self.name),
+            element("StackStatus", &self.status),
+            element("CreationTime", &iso_time(self.created)),
+            optional("LastUpdatedTime", self.updated.map(iso_time).as_deref()),
+            optional("ParentId", self.parent.as_deref()),
+            optional("RootId", self.parent.as_deref()),
+        ];
+        format!("<Stacks><member>{}</member></Stacks>", fields.concat())
+    }
+
+    fn list(&self, from: Option<usize>) -> String {
+        let from = from.unwrap_or(0);
+        let member = |(logical_id, resource): (&String, &ResourceState)| {
+            let fields = [
+                element("LogicalResourceId", logical_id),
+                optional("PhysicalResourceId", resource.physical_id.as_deref()),
+                element("ResourceType", &resource.kind),
+                element("ResourceStatus", &resource.status),
+                element("LastUpdatedTimestamp", &iso_time(resource.updated)),
+            ];
+            format!("<member>{}</member>", fields.concat())
+        };
+        let members: String = self.resources.iter().skip(from).take(PAGE).map(member).collect();
+        let next = (from + PAGE < self.resources.len()).then(|| (from + PAGE).to_string());
+        format!("<StackResourceSummaries>{members}</StackResourceSummaries>{}", optional("NextToken", next.as_deref()))
+    }
+}

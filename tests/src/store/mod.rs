@@ -1,0 +1,87 @@
+//! The embedded S3: `s3s` speaks the protocol, and this is the storage behind it, in memory.
+
+mod blob;
+mod checksum;
+mod deletes;
+mod direct;
+mod listing;
+mod multipart;
+mod object;
+mod objects;
+mod service;
+mod tagging;
+
+use std::collections::{BTreeMap, HashMap};
+use std::sync::{Arc, Mutex};
+
+use s3s::{S3Result, s3_error};
+
+pub use self::blob::Blob;
+pub use self::checksum::{Algorithm, Checksum};
+pub(crate) use self::object::object_headers;
+pub use self::object::{Headers, Object, Tags};
+use crate::sync::Locked;
+
+#[derive(Clone, Default)]
+pub(crate) struct Store {
+    buckets: Arc<Mutex<HashMap<String, BucketState>>>,
+    discard_from: Option<u64>,
+}
+
+#[derive(Default)]
+struct BucketState {
+    objects: BTreeMap<String, Arc<Object>>,
+    /// By key and version id. `None` while versioning is off.
+    versions: Option<HashMap<(String, String), Arc<Object>>>,
+    /// By key and upload id.
+    uploads: BTreeMap<(String, String), multipart::Upload>,
+    tags: Tags,
+    kms_key: Option<String>,
+    delete_faults: HashMap<String, deletes::KeyFault>,
+}
+
+impl Store {
+    pub fn new(discard_from: Option<u64>) -> Self {
+        Self { discard_from, ..Self::default() }
+    }
+
+    fn with_bucket<T>(&self, name: &str, action: impl FnOnce(&mut BucketState) -> S3Result<T>) -> S3Result<T> {
+        match self.buckets.locked().get_mut(name) {
+            Some(bucket) => action(bucket),
+            None => Err(s3_error!(NoSuchBucket, "The specified bucket does not exist")),
+        }
+    }
+
+    fn attributes(&self, bucket: &str, request: &http::HeaderMap) -> S3Result<object::Attributes> {
+        let kms_key = self.with_bucket(bucket, |bucket| Ok(bucket.kms_key.clone()))?;
+        object::Attributes::from_request(request, kms_key.as_deref())
+    }
+
+    fn discard_if_large(&self, blob: &mut Blob) {
+        if self.discard_from.is_some_and(|size| blob.len() >= size) {
+            blob.discard();
+        }
+    }
+}
+
+impl BucketState {
+    fn find(&self, key: &str, version: Option<&str>) -> S3Result<Arc<Object>> {
+        match version {
+            None | Some("null") => self.objects.get(key).ok_or_else(|| s3_error!(NoSuchKey, "The key does not exist")),
+            Some(version) => (self.versions.as_ref())
+                .and_then(|versions| versions.get(&(key.to_owned(), version.to_owned())))
+                .ok_or_else(|| s3_error!(NoSuchVersion, "The version does not exist")),
+        }
+        .cloned()
+    }
+
+    fn insert(&mut self, key: &str, mut object: Object) -> Arc<Object> {
+        object.version = self.versions.is_some().then(|| format!("v.{:030x}", fastrand::u128(..) >> 8));
+        let object = Arc::new(object);
+        if let (Some(versions), Some(version)) = (&mut self.versions, &object.version) {
+            versions.insert((key.to_owned(), version.clone()), object.clone());
+        }
+        self.objects.insert(key.to_owned(), object.clone());
+        object
+    }
+}

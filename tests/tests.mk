@@ -1,0 +1,26 @@
+MINIO_VERSION := 2025.01.20.14.49.07
+
+.PHONY: demo test-rust test-minio tools-minio tools-cdk-handler
+
+demo: build ## Deploy, update, replace and delete a site on the local stand-in (SITE=folder or zip)
+	@"$${CARGO_TARGET_DIR:-target}/debug/demo" $(if $(SITE),"$(SITE)")
+
+test-rust: build tools-minio tools-cdk-handler ## Run the Rust tests, with the embedded S3
+	rm -rf "$${CARGO_TARGET_DIR:-target}/request-log"
+	cargo test --workspace --locked
+
+test-minio: build tools-minio tools-cdk-handler ## Run the black-box suite with MinIO as S3
+	TESTBED_S3=minio cargo test --workspace --locked --test blackbox
+
+tools-minio: $(TOOLS)/minio/.installed-$(MINIO_VERSION)
+
+$(TOOLS)/minio/.installed-$(MINIO_VERSION):
+	rm -rf "$(@D)"
+	micromamba create --yes --quiet --prefix "$(@D)" --channel conda-forge minio-server=$(MINIO_VERSION)
+	touch "$@"
+
+tools-cdk-handler: $(TOOLS)/cdk-handler/.installed
+
+$(TOOLS)/cdk-handler/.installed: tests/tools/install-cdk-handler.sh
+	sh $< "$(@D)"
+	touch "$@"
