@@ -10,15 +10,17 @@ $(CONSTRUCT_MODULES): construct-glue/package-lock.json
 	cd construct-glue && npm ci --loglevel=error
 	touch $@
 
+# The build uses the CDK whose handler is our reference. The wheel's test uses the oldest that we support.
 $(CONSTRUCT_ASSEMBLY): $(CONSTRUCT_MODULES) $(CONSTRUCT_SOURCES)
-	cd construct-glue && rm -rf lib .jsii && node_modules/.bin/jsii --fail-on-warnings
+	cd construct-glue && rm -rf lib .jsii && node_modules/.bin/jsii --fail-on-warnings --silence-warnings=JSII6
 
 test-construct: build $(CONSTRUCT_ASSEMBLY) ministack tools-cdk-handler ## Test the CDK construct: synthesis, then stacks in ministack
 	python3 construct-glue/scripts/pack_for_tests.py $(or $(CARGO_TARGET_DIR),target)/debug/bucket-deployer-lambda
 	cd construct-glue && node --test --test-reporter=spec test/synth.test.mjs test/stacks.test.mjs
 
-# jsii is the type checker.
-lint-construct: $(CONSTRUCT_ASSEMBLY)
+# jsii checks the TypeScript's types.
+lint-construct: $(CONSTRUCT_ASSEMBLY) python-tools
+	$(TOOLS)/python/bin/mypy construct-glue/scripts
 	cd construct-glue && node_modules/.bin/eslint --max-warnings=0 .
 
 package-construct: package-lambda $(CONSTRUCT_ASSEMBLY) ## Build the npm tarball and the Python wheel into dist/

@@ -150,7 +150,7 @@ function fillIn(value: unknown): unknown {
   if (typeof value !== 'object' || value === null) {
     return value;
   }
-  const [name, argument] = Object.entries(value)[0] ?? [''];
+  const [name, argument] = Object.entries(value as Record<string, unknown>)[0] ?? [''];
   if (name === 'Fn::Join') {
     return (argument as [string, unknown[]])[1].map(fillIn).join('');
   }
