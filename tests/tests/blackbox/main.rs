@@ -1,0 +1,35 @@
+//! The handler as CloudFormation and a bucket see it: every test runs the real binary.
+//!
+//! With `TESTBED_S3=minio`, tests that call `Testbed::start` use MinIO as the store.
+
+mod archive_kinds;
+mod archive_refusals;
+mod cancellation;
+mod cdk_differences;
+mod cdk_parity;
+mod cdk_takeover;
+mod copying;
+mod deleting;
+mod demo;
+mod filters;
+mod headers;
+mod hotswap;
+mod invalidation;
+mod keys;
+mod large_files;
+mod markers;
+mod moves;
+mod properties;
+mod pruning;
+mod raw_zip;
+mod regions;
+mod replacement;
+mod requests;
+mod responses;
+mod rollback;
+mod skipping;
+mod sources;
+mod stand_in;
+mod substitution;
+mod support;
+mod witness;

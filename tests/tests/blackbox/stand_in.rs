@@ -1,0 +1,113 @@
+//! The stand-in must refuse what AWS refuses, or the other tests would prove little.
+
+use std::time::Duration;
+
+use aws_sdk_s3::Client;
+use aws_sdk_s3::config::{BehaviorVersion, Credentials, Region, retry::RetryConfig};
+use aws_sdk_s3::error::ProvideErrorMetadata;
+use aws_sdk_s3::types::{CompletedMultipartUpload, CompletedPart, Tag, Tagging};
+use serde_json::json;
+use testbed::*;
+
+fn client(aws: &Testbed) -> Client {
+    let config = aws_sdk_s3::Config::builder()
+        .behavior_version(BehaviorVersion::latest())
+        .http_client(aws_smithy_http_client::Builder::new().build_http())
+        .credentials_provider(Credentials::new(ACCESS_KEY, SECRET_KEY, None, None, "test"))
+        .region(Region::new(REGION))
+        .endpoint_url(aws.endpoint())
+        .retry_config(RetryConfig::disabled());
+    Client::from_conf(config.build())
+}
+
+fn code<T>(result: Result<T, impl ProvideErrorMetadata>) -> String {
+    result.err().map_or("no error".into(), |error| error.code().unwrap_or("no reply").to_owned())
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn wrong_checksums_and_etags() {
+    let aws = Testbed::start();
+    let s3 = client(&aws);
+    let put = s3.put_object().bucket(SITE).key("a").body(b"text".to_vec().into()).checksum_crc32("AAAAAA==");
+    assert!(["BadDigest", "XAmzContentChecksumMismatch"].contains(&&*code(put.send().await)));
+    assert!(aws.site().get("a").is_none());
+    aws.site().put("a", "text");
+    assert_eq!(code(s3.get_object().bucket(SITE).key("a").if_match("\"0\"").send().await), "PreconditionFailed");
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn parts_under_5_mib() {
+    let aws = Testbed::start();
+    let s3 = client(&aws);
+    let id = s3.create_multipart_upload().bucket(SITE).key("a").send().await.unwrap().upload_id.unwrap();
+    let mut list = CompletedMultipartUpload::builder();
+    for number in [1, 2] {
+        let part = s3.upload_part().bucket(SITE).key("a").upload_id(&id).part_number(number).body(vec![0; 100].into());
+        list = list
+            .parts(CompletedPart::builder().part_number(number).set_e_tag(part.send().await.unwrap().e_tag).build());
+    }
+    let complete = s3.complete_multipart_upload().bucket(SITE).key("a").upload_id(id).multipart_upload(list.build());
+    assert_eq!(code(complete.send().await), "EntityTooSmall");
+    assert_eq!(aws.site().open_uploads(), ["a"]);
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn tags_that_break_the_rules() {
+    let aws = Testbed::embedded();
+    let put = |keys: Vec<String>| {
+        let tags = keys.into_iter().map(|key| Tag::builder().key(key).value("v").build().unwrap()).collect();
+        client(&aws)
+            .put_bucket_tagging()
+            .bucket(SITE)
+            .tagging(Tagging::builder().set_tag_set(Some(tags)).build().unwrap())
+            .send()
+    };
+    let numbered = |count| (0..count).map(|index: usize| index.to_string()).collect::<Vec<_>>();
+    assert_eq!(code(put(numbered(50)).await), "no error");
+    for keys in [numbered(51), vec!["a&b".into()], vec!["k".repeat(129)], vec!["aws:new".into()]] {
+        assert_eq!(code(put(keys).await), "InvalidTag");
+    }
+    aws.site().set_tag("aws:cloudformation:stack-name", "v");
+    assert_eq!(code(put(numbered(1)).await), "InvalidTag");
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn faults_before_and_after_the_effect() {
+    let aws = Testbed::embedded();
+    let s3 = client(&aws);
+    aws.fail(Fault::ResetBefore, |call| call.key == "before");
+    aws.fail(Fault::ResetAfter, |call| call.key == "after");
+    aws.fail(Fault::ShortBody, |call| call.key == "short");
+    for key in ["before", "after"] {
+        assert_eq!(code(s3.put_object().bucket(SITE).key(key).send().await), "no reply");
+    }
+    assert_eq!(aws.site().keys(), ["after"]);
+    aws.site().put("short", noise(1000, 1));
+    assert!(s3.get_object().bucket(SITE).key("short").send().await.unwrap().body.collect().await.is_err());
+}
+
+#[test]
+fn a_response_that_cloudformation_would_reject() {
+    let aws = Testbed::embedded();
+    let event = aws.stack("web").create_event(&Resource::new("Site", Props::without_sources()));
+    let script = "import sys, urllib.request as http
+http.build_opener(http.ProxyHandler({})).open(http.Request(sys.argv[1], b' ' * 4097, method='PUT'))";
+    let url = event.json["ResponseURL"].as_str().unwrap().replace("%3A", ":");
+    assert!(!std::process::Command::new("python3").args(["-c", script, &url]).output().unwrap().status.success());
+    let problems = event.responses()[0].problems.join("; ");
+    for problem in ["URL was altered", "content type", "4,096", "physical id", "not echoed"] {
+        assert!(problems.contains(problem), "no {problem:?} in {problems}");
+    }
+}
+
+#[test]
+fn a_sandbox_dies_at_its_deadline() {
+    let aws = Testbed::embedded();
+    let script = "import os, time, urllib.request as http
+http.urlopen('http://%s/2018-06-01/runtime/invocation/next' % os.environ['AWS_LAMBDA_RUNTIME_API']); time.sleep(600)";
+    let python = paths::tool("cdk-handler/env/bin/python", "tools-cdk-handler");
+    let wrapper = [python.to_str().unwrap(), "-c", script].map(String::from).to_vec();
+    let function = aws.function(FunctionConfig { wrapper, timeout: Duration::from_millis(100), ..Default::default() });
+    assert_eq!(function.invoke(json!({})).ending, Ending::TimedOut);
+    assert!(function.supervisor_pids().is_empty());
+}
