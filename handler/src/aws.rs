@@ -1,0 +1,163 @@
+//! The engine's [`Cloud`], on the AWS SDK. Each service is called from one module, and every call goes through `call`.
+
+mod call;
+mod cloudformation;
+mod cloudfront;
+mod failure;
+mod http;
+mod lambda;
+mod s3;
+mod s3control;
+mod throttle;
+
+use std::collections::HashMap;
+use std::sync::atomic::AtomicBool;
+use std::sync::{Arc, Mutex, OnceLock};
+use std::time::Duration;
+
+use async_trait::async_trait;
+use aws_config::retry::RetryConfig;
+use aws_config::stalled_stream_protection::StalledStreamProtectionConfig;
+use aws_config::timeout::TimeoutConfig;
+use aws_config::{BehaviorVersion, Region, SdkConfig};
+use aws_types::service_config::ServiceConfigKey;
+
+use self::call::Calls;
+pub use self::http::Trust;
+use self::throttle::Throttle;
+use crate::cloud::{Bucket, BucketAccess, CallResult, Cloud, Invalidation, ObjectName, Opened, Stack, StackResource};
+use crate::error::Result;
+
+/// What overrides the SDK's standard settings.
+#[derive(Clone, Debug)]
+pub struct Settings {
+    pub profile: Option<String>,
+    pub region: Option<String>,
+    pub endpoint_url: Option<String>,
+    /// How long a request without a body may wait for its reply at the first attempt.
+    pub patience: Duration,
+}
+
+impl Default for Settings {
+    fn default() -> Self {
+        Self { profile: None, region: None, endpoint_url: None, patience: Duration::from_secs(60) }
+    }
+}
+
+#[derive(Clone)]
+pub struct Aws(Arc<Shared>);
+
+struct Shared {
+    config: SdkConfig,
+    trust: Trust,
+    calls: Calls,
+    /// Of the requests to destinations.
+    throttle: Throttle,
+    s3: s3::Clients,
+    cloudformation: Mutex<HashMap<String, aws_sdk_cloudformation::Client>>,
+    cloudfront: OnceLock<aws_sdk_cloudfront::Client>,
+    /// Services that the work can do without are not waited for twice.
+    cloudformation_unreachable: AtomicBool,
+    s3control_unusable: AtomicBool,
+}
+
+impl Aws {
+    pub async fn load(settings: Settings) -> Result<Self> {
+        let trust = Trust::from_environment()?;
+        // Timeouts and retries are `call`'s, which knows how much time there is. The version is pinned because each
+        // new one changes defaults.
+        let mut loader = aws_config::defaults(BehaviorVersion::v2026_12_14())
+            .http_client(trust.sdk_client(settings.patience)?)
+            .retry_config(RetryConfig::disabled())
+            .timeout_config(TimeoutConfig::disabled())
+            .stalled_stream_protection(StalledStreamProtectionConfig::disabled());
+        if let Some(profile) = settings.profile {
+            loader = loader.profile_name(profile);
+        }
+        if let Some(region) = settings.region {
+            loader = loader.region(Region::new(region));
+        }
+        if let Some(url) = settings.endpoint_url {
+            loader = loader.endpoint_url(url);
+        }
+        Self::new(loader.load().await, trust, settings.patience)
+    }
+
+    fn new(config: SdkConfig, trust: Trust, patience: Duration) -> Result<Self> {
+        // Any region will do for S3, which names the right one.
+        let region = config.region().cloned().unwrap_or(Region::from_static("us-east-1"));
+        Ok(Self(Arc::new(Shared {
+            config: config.into_builder().region(region).build(),
+            calls: Calls::new(patience),
+            throttle: Throttle::default(),
+            s3: s3::Clients::new(trust.sdk_client(patience)?),
+            cloudformation: Mutex::default(),
+            cloudfront: OnceLock::new(),
+            cloudformation_unreachable: AtomicBool::new(false),
+            s3control_unusable: AtomicBool::new(false),
+            trust,
+        })))
+    }
+
+    /// For clients of other services.
+    pub fn config(&self) -> &SdkConfig {
+        &self.0.config
+    }
+
+    /// The call that has been waiting longest, if it has been for long enough to matter.
+    pub fn waiting_on(&self) -> Option<String> {
+        self.0.calls.longest_waiting()
+    }
+
+    fn region(&self) -> &str {
+        self.0.config.region().map_or("", AsRef::as_ref)
+    }
+
+    /// The endpoint that is configured for a service, by its own setting or by the general one.
+    fn custom_endpoint(&self, service: &str) -> Option<String> {
+        let config = &self.0.config;
+        let given_in_code = config.get_origin("endpoint_url").is_client_config();
+        self.service_endpoint(service).filter(|_| !given_in_code).or(config.endpoint_url().map(str::to_owned))
+    }
+
+    fn service_endpoint(&self, service: &str) -> Option<String> {
+        let key = ServiceConfigKey::builder().service_id(service).env("AWS_ENDPOINT_URL").profile("endpoint_url");
+        self.0.config.service_config()?.load_config(key.build().ok()?)
+    }
+
+    /// For messages.
+    fn endpoint_name(&self, service: &str, region: &str) -> Arc<str> {
+        self.custom_endpoint(service).unwrap_or_else(|| format!("the {service} endpoint in {region}")).into()
+    }
+}
+
+#[async_trait]
+impl Cloud for Aws {
+    fn bucket(&self, access: &BucketAccess) -> Arc<dyn Bucket> {
+        Arc::new(s3::Destination::new(self, access))
+    }
+
+    async fn open_object(&self, object: &ObjectName, tail: u64) -> CallResult<Opened> {
+        s3::open(self, object, tail).await
+    }
+
+    async fn open_layer(&self, arn: &str, tail: u64) -> CallResult<Opened> {
+        lambda::open_layer(self, arn, tail).await
+    }
+
+    async fn stack(&self, id: &str) -> CallResult<Option<Stack>> {
+        cloudformation::stack(self, id).await
+    }
+
+    async fn stack_resources(&self, id: &str) -> CallResult<Vec<StackResource>> {
+        cloudformation::resources(self, id).await
+    }
+
+    async fn invalidate(&self, distribution: &str, paths: &[String], reference: &str) -> CallResult<Invalidation> {
+        cloudfront::create(self, distribution, paths, reference).await
+    }
+
+    async fn invalidation(&self, distribution: &str, id: &str) -> CallResult<Invalidation> {
+        cloudfront::get(self, distribution, id).await
+    }
+}

@@ -1,0 +1,347 @@
+//! The requests to a destination bucket.
+
+use std::ops::Range;
+use std::sync::Mutex;
+use std::sync::atomic::{AtomicU32, Ordering};
+
+use async_trait::async_trait;
+use aws_sdk_s3::Client;
+use aws_sdk_s3::types::{
+    ChecksumMode, ChecksumType, CompletedMultipartUpload, CompletedPart, Delete, EncodingType, MetadataDirective,
+    ObjectIdentifier, ServerSideEncryption, Tag, Tagging, TaggingDirective,
+};
+use bytes::Bytes;
+
+use super::fields::{self, with_headers};
+use super::{Place, Role};
+use crate::aws::call::{Call, Persistence};
+use crate::aws::failure::Failure;
+use crate::aws::{Aws, s3control};
+use crate::cloud::*;
+use crate::context::lock;
+use crate::digest::{PART, parse_etag};
+use crate::headers::Headers;
+
+const PUT: &str = "s3:PutObject";
+const DELETE: &str = "s3:DeleteObject";
+
+/// Starts a request to this bucket.
+macro_rules! request {
+    ($self:ident, $builder:expr) => {
+        $builder.bucket(&$self.access.name).set_expected_bucket_owner($self.access.expected_owner.clone())
+    };
+}
+
+pub struct Destination {
+    place: Place,
+    access: BucketAccess,
+}
+
+impl Destination {
+    pub fn new(aws: &Aws, access: &BucketAccess) -> Self {
+        Self {
+            place: Place { aws: aws.clone(), bucket: access.name.clone(), role: Role::Destination },
+            access: access.clone(),
+        }
+    }
+
+    fn is_opaque(&self, encryption: Option<&ServerSideEncryption>) -> bool {
+        fields::is_opaque(encryption) || is_directory_bucket(&self.access.name)
+    }
+
+    /// A copy is as likely to fail for its source, and S3 may take a while over it.
+    fn copying(&self, operation: &'static str, key: &str, from: &dyn Source) -> Call {
+        let call = self.place.call((operation, "s3:PutObject, and s3:GetObject on the source,"), key).moving(PART);
+        Call { target: format!("{} from {}", call.target, from.name()).into(), ..call }
+    }
+
+    /// Retries only the keys that S3 reports with a transient error.
+    async fn delete_together(&self, keys: Vec<String>) -> Vec<(String, CallError)> {
+        let call = self.place.call(("DeleteObjects", DELETE), keys.first().map_or("", String::as_str)).moving(PART / 2);
+        let (pending, refused) = (Mutex::new(keys), Mutex::new(Vec::new()));
+        let attempt = |client: Client| {
+            let (pending, refused) = (&pending, &refused);
+            async move {
+                let objects = lock(pending)
+                    .iter()
+                    .map(|key| ObjectIdentifier::builder().key(key).build())
+                    .collect::<Result<_, _>>()?;
+                let batch = Delete::builder().set_objects(Some(objects)).quiet(true).build()?;
+                let reply = request!(self, client.delete_objects()).delete(batch).send().await?;
+                let (mut again, mut last) = (Vec::new(), Ok(()));
+                for error in reply.errors.into_iter().flatten().filter(|error| error.code() != Some("NoSuchKey")) {
+                    let failure = Failure::of_reply(400, error.code(), error.message().unwrap_or_default());
+                    let key = error.key.unwrap_or_default();
+                    if matches!(failure.fault, Fault::Transient | Fault::Throttled) {
+                        again.push(key);
+                        last = Err(failure);
+                    } else {
+                        let error = self.place.call(("DeleteObjects", DELETE), &key).error(failure);
+                        lock(refused).push((key, error));
+                    }
+                }
+                *lock(pending) = again;
+                last
+            }
+        };
+        let result = self.place.run(call, attempt).await;
+        let mut failures = std::mem::take(&mut *lock(&refused));
+        if let Err(error) = result {
+            failures.extend(lock(&pending).drain(..).map(|key| (key, error.clone())));
+        }
+        failures
+    }
+}
+
+#[async_trait]
+impl Bucket for Destination {
+    async fn list(&self, prefix: &str, after: Option<&str>) -> CallResult<Page> {
+        let attempt = |client: Client| async move {
+            let request = request!(self, client.list_objects_v2()).prefix(prefix).encoding_type(EncodingType::Url);
+            let mut reply = request.clone().set_start_after(after.map(str::to_owned)).send().await?;
+            // A page may be empty and yet not the last, as after many delete markers.
+            while let Some(token) = reply.next_continuation_token.take().filter(|_| reply.contents().is_empty()) {
+                reply = request.clone().continuation_token(token).send().await?;
+            }
+            let objects = reply.contents.into_iter().flatten().map(|object| Listed {
+                size: object.size.unwrap_or_default().unsigned_abs(),
+                etag: object.e_tag.as_deref().and_then(parse_etag),
+                key: fields::listed_key(object.key, reply.encoding_type.as_ref()),
+            });
+            // Whatever a store answers, no key outside the prefix may be taken for stale.
+            let objects = objects.filter(|object| object.key.starts_with(prefix)).collect();
+            Ok(Page { objects, truncated: reply.is_truncated == Some(true) })
+        };
+        self.place.run(self.place.call(("ListObjectsV2", "s3:ListBucket"), prefix), attempt).await
+    }
+
+    async fn head(&self, key: &str) -> CallResult<Option<Head>> {
+        let attempt = |client: Client| async move {
+            let reply =
+                request!(self, client.head_object()).key(key).checksum_mode(ChecksumMode::Enabled).send().await?;
+            Ok(Head { opaque: self.is_opaque(reply.server_side_encryption()), ..fields::head(reply) })
+        };
+        match self.place.run(self.place.call(("HeadObject", "s3:GetObject"), key), attempt).await {
+            Err(error) if error.fault() == Fault::Missing => Ok(None),
+            result => result.map(Some),
+        }
+    }
+
+    async fn object_tags(&self, key: &str) -> CallResult<Tags> {
+        let attempt = |client: Client| async move {
+            Ok(fields::tags(request!(self, client.get_object_tagging()).key(key).send().await?.tag_set))
+        };
+        self.place.run(self.place.call(("GetObjectTagging", "s3:GetObjectTagging"), key), attempt).await
+    }
+
+    async fn put(&self, key: &str, body: Bytes, checksum: Checksum, headers: &Headers) -> CallResult<Written> {
+        let attempt = |client: Client| {
+            let request = with_headers!(request!(self, client.put_object()), headers)
+                .key(key)
+                .body(body.clone().into())
+                .checksum_algorithm(fields::algorithm_of(checksum))
+                .set_checksum_crc32(fields::crc32_field(Some(checksum)))
+                .set_checksum_sha256(fields::sha256_field(Some(checksum)));
+            let mut request = request.customize();
+            if headers.content_type.is_none() {
+                // The SDK would send a type of its own in place of S3's default.
+                request = request.mutate_request(|request| drop(request.headers_mut().remove("content-type")));
+            }
+            if !self.access.sign_content {
+                request = request.disable_payload_signing();
+            }
+            async { Ok(Written { opaque: self.is_opaque(request.send().await?.server_side_encryption()) }) }
+        };
+        self.place.run(self.place.call(("PutObject", PUT), key).moving(body.len() as u64), attempt).await
+    }
+
+    async fn copy(&self, key: &str, from: &dyn Source, algorithm: Algorithm, headers: &Headers) -> CallResult<Written> {
+        let attempt = |client: Client| async move {
+            let request = with_headers!(request!(self, client.copy_object()), headers)
+                .key(key)
+                .copy_source(fields::copy_source(from)?)
+                .copy_source_if_match(from.etag())
+                .metadata_directive(MetadataDirective::Replace)
+                .set_tagging_directive((!is_directory_bucket(&self.access.name)).then_some(TaggingDirective::Replace))
+                .checksum_algorithm(fields::algorithm(algorithm));
+            Ok(Written { opaque: self.is_opaque(request.send().await?.server_side_encryption()) })
+        };
+        self.place.run(self.copying("CopyObject", key, from), attempt).await
+    }
+
+    async fn start_upload(&self, key: &str, algorithm: Algorithm, headers: &Headers) -> CallResult<Started> {
+        let attempts = &AtomicU32::new(0);
+        let attempt = |client: Client| async move {
+            let retried = attempts.fetch_add(1, Ordering::Relaxed) > 0;
+            let kind = if algorithm == Algorithm::Crc32 { ChecksumType::FullObject } else { ChecksumType::Composite };
+            let request = with_headers!(request!(self, client.create_multipart_upload()), headers);
+            let reply =
+                request.key(key).checksum_algorithm(fields::algorithm(algorithm)).checksum_type(kind).send().await?;
+            let opaque = self.is_opaque(reply.server_side_encryption());
+            let id = reply.upload_id.ok_or_else(|| Failure::new(Fault::Transient, "EmptyReply", ""))?;
+            Ok(Started { id, opaque, retried })
+        };
+        self.place.run(self.place.call(("CreateMultipartUpload", PUT), key), attempt).await
+    }
+
+    async fn put_part(&self, upload: &Upload, number: u32, body: Bytes, checksum: Checksum) -> CallResult<Part> {
+        let attempt = |client: Client| {
+            let request = request!(self, client.upload_part())
+                .key(&upload.key)
+                .upload_id(&upload.id)
+                .part_number(number as i32)
+                .body(body.clone().into())
+                .checksum_algorithm(fields::algorithm_of(checksum))
+                .set_checksum_crc32(fields::crc32_field(Some(checksum)))
+                .set_checksum_sha256(fields::sha256_field(Some(checksum)))
+                .customize();
+            let request = if self.access.sign_content { request } else { request.disable_payload_signing() };
+            async move {
+                Ok(Part { number, etag: request.send().await?.e_tag.unwrap_or_default(), checksum: Some(checksum) })
+            }
+        };
+        self.place.run(self.place.call(("UploadPart", PUT), &upload.key).moving(body.len() as u64), attempt).await
+    }
+
+    async fn copy_part(&self, upload: &Upload, number: u32, from: &dyn Source, range: Range<u64>) -> CallResult<Part> {
+        let range = &format!("bytes={}-{}", range.start, range.end - 1);
+        let attempt = |client: Client| async move {
+            let request = request!(self, client.upload_part_copy())
+                .key(&upload.key)
+                .upload_id(&upload.id)
+                .part_number(number as i32)
+                .copy_source(fields::copy_source(from)?)
+                .copy_source_if_match(from.etag())
+                .copy_source_range(range);
+            let copied = request.send().await?.copy_part_result;
+            let copied = copied.ok_or_else(|| Failure::new(Fault::Transient, "EmptyReply", ""))?;
+            Ok(fields::part(number, copied.e_tag, copied.checksum_crc32, copied.checksum_sha256))
+        };
+        self.place.run(self.copying("UploadPartCopy", &upload.key, from), attempt).await
+    }
+
+    async fn parts(&self, upload: &Upload) -> CallResult<Vec<Part>> {
+        let (mut parts, mut marker) = (Vec::new(), None::<String>);
+        loop {
+            let attempt = |client: Client| {
+                let request = request!(self, client.list_parts()).key(&upload.key).upload_id(&upload.id);
+                let request = request.set_part_number_marker(marker.clone());
+                async { Ok(request.send().await?) }
+            };
+            let page = self
+                .place
+                .run(self.place.call(("ListParts", "s3:ListMultipartUploadParts"), &upload.key), attempt)
+                .await?;
+            parts.extend(page.parts.into_iter().flatten().map(|part| {
+                fields::part(
+                    part.part_number.unwrap_or_default().unsigned_abs(),
+                    part.e_tag,
+                    part.checksum_crc32,
+                    part.checksum_sha256,
+                )
+            }));
+            marker = page.next_part_number_marker.filter(|_| page.is_truncated == Some(true));
+            if marker.is_none() {
+                return Ok(parts);
+            }
+        }
+    }
+
+    async fn complete_upload(&self, upload: &Upload, parts: &[Part], crc32: Option<u32>) -> CallResult<()> {
+        let whole = crc32.filter(|_| upload.algorithm == Algorithm::Crc32).map(Checksum::Crc32);
+        let attempt = |client: Client| async move {
+            let completed = |part: &Part| {
+                let builder = CompletedPart::builder().part_number(part.number as i32).e_tag(&part.etag);
+                builder
+                    .set_checksum_crc32(fields::crc32_field(part.checksum))
+                    .set_checksum_sha256(fields::sha256_field(part.checksum))
+                    .build()
+            };
+            let request = request!(self, client.complete_multipart_upload())
+                .key(&upload.key)
+                .upload_id(&upload.id)
+                .multipart_upload(
+                    CompletedMultipartUpload::builder().set_parts(Some(parts.iter().map(completed).collect())).build(),
+                )
+                .set_checksum_type(whole.map(|_| ChecksumType::FullObject))
+                .set_checksum_crc32(fields::crc32_field(whole));
+            Ok(request.send().await.map(drop)?)
+        };
+        self.place.run(self.place.call(("CompleteMultipartUpload", PUT), &upload.key).moving(PART / 2), attempt).await
+    }
+
+    async fn abort_upload(&self, key: &str, id: &str) -> CallResult<()> {
+        let attempt = |client: Client| async move {
+            Ok(request!(self, client.abort_multipart_upload()).key(key).upload_id(id).send().await.map(drop)?)
+        };
+        match self.place.run(self.place.call(("AbortMultipartUpload", "s3:AbortMultipartUpload"), key), attempt).await {
+            Err(error) if matches!(error.fault(), Fault::Missing | Fault::NoBucket) => Ok(()),
+            result => result,
+        }
+    }
+
+    async fn open_uploads(&self, key: &str, since: u64) -> CallResult<Vec<String>> {
+        let attempt = |client: Client| async move {
+            let reply = request!(self, client.list_multipart_uploads())
+                .prefix(key)
+                .encoding_type(EncodingType::Url)
+                .send()
+                .await?;
+            let ours = reply.uploads.into_iter().flatten().filter_map(|upload| {
+                let recent = upload.initiated.is_none_or(|time| time.secs().unsigned_abs() >= since);
+                upload
+                    .upload_id
+                    .filter(|_| recent && fields::listed_key(upload.key, reply.encoding_type.as_ref()) == key)
+            });
+            Ok(ours.collect())
+        };
+        self.place.run(self.place.call(("ListMultipartUploads", "s3:ListBucketMultipartUploads"), key), attempt).await
+    }
+
+    async fn delete(&self, keys: &[String]) -> CallResult<Vec<(String, CallError)>> {
+        let (together, alone): (Vec<_>, Vec<_>) = keys.iter().cloned().partition(|key| fields::fits_xml(key));
+        let mut failures = if together.is_empty() { Vec::new() } else { self.delete_together(together).await };
+        for key in &alone {
+            let attempt =
+                |client: Client| async move { Ok(request!(self, client.delete_object()).key(key).send().await?) };
+            let result = self.place.run(self.place.call(("DeleteObject", DELETE), key), attempt).await;
+            failures.extend(result.err().map(|error| (key.clone(), error)));
+        }
+        Ok(failures)
+    }
+
+    async fn tags(&self) -> CallResult<Tags> {
+        let call = self.place.call(("GetBucketTagging", "s3:GetBucketTagging"), "");
+        if is_directory_bucket(&self.access.name) {
+            return Err(call.error(Failure::new(Fault::Unsupported, "NotImplemented", "it is a directory bucket")));
+        }
+        let attempt = |client: Client| async move {
+            Ok(fields::tags(request!(self, client.get_bucket_tagging()).send().await?.tag_set))
+        };
+        match self.place.run(call, attempt).await {
+            Err(error) if error.code().starts_with("NoSuchTagSet") => Ok(Tags::new()),
+            result => result,
+        }
+    }
+
+    async fn replace_tags(&self, tags: &Tags) -> CallResult<()> {
+        let attempt = |client: Client| async move {
+            if tags.is_empty() {
+                return Ok(request!(self, client.delete_bucket_tagging()).send().await.map(drop)?);
+            }
+            let set = tags
+                .iter()
+                .map(|(key, value)| Tag::builder().key(key).value(value).build())
+                .collect::<Result<_, _>>()?;
+            let tagging = Tagging::builder().set_tag_set(Some(set)).build()?;
+            Ok(request!(self, client.put_bucket_tagging()).tagging(tagging).send().await.map(drop)?)
+        };
+        self.place
+            .run(self.place.call(("PutBucketTagging", "s3:PutBucketTagging"), "").with(Persistence::Once), attempt)
+            .await
+    }
+
+    async fn change_tag(&self, caller: &str, key: &str, value: Option<&str>) -> CallResult<()> {
+        s3control::change_tag(&self.place.aws, (&self.access, &self.place.regional().region), caller, key, value).await
+    }
+}

@@ -1,0 +1,148 @@
+//! The calls that the engine makes on a destination bucket.
+
+use std::collections::BTreeMap;
+use std::ops::Range;
+
+use async_trait::async_trait;
+use bytes::Bytes;
+use serde::{Deserialize, Serialize};
+use sha2::{Digest, Sha256};
+
+use super::{CallError, CallResult, Source};
+use crate::digest::{Etag, Stored};
+use crate::headers::Headers;
+
+pub type Tags = BTreeMap<String, String>;
+
+#[async_trait]
+pub trait Bucket: Send + Sync {
+    /// One page of the keys under `prefix` that sort after `after`.
+    async fn list(&self, prefix: &str, after: Option<&str>) -> CallResult<Page>;
+
+    async fn head(&self, key: &str) -> CallResult<Option<Head>>;
+
+    async fn object_tags(&self, key: &str) -> CallResult<Tags>;
+
+    async fn put(&self, key: &str, body: Bytes, checksum: Checksum, headers: &Headers) -> CallResult<Written>;
+
+    async fn copy(&self, key: &str, from: &dyn Source, algorithm: Algorithm, headers: &Headers) -> CallResult<Written>;
+
+    async fn start_upload(&self, key: &str, algorithm: Algorithm, headers: &Headers) -> CallResult<Started>;
+
+    async fn put_part(&self, upload: &Upload, number: u32, body: Bytes, checksum: Checksum) -> CallResult<Part>;
+
+    async fn copy_part(&self, upload: &Upload, number: u32, from: &dyn Source, range: Range<u64>) -> CallResult<Part>;
+
+    async fn parts(&self, upload: &Upload) -> CallResult<Vec<Part>>;
+
+    /// `crc32` is that of the whole object, where it is known.
+    async fn complete_upload(&self, upload: &Upload, parts: &[Part], crc32: Option<u32>) -> CallResult<()>;
+
+    /// An upload that is already gone is no error.
+    async fn abort_upload(&self, key: &str, id: &str) -> CallResult<()>;
+
+    /// The ids of the open uploads of `key` that began at or after `since`, in seconds since the epoch.
+    async fn open_uploads(&self, key: &str, since: u64) -> CallResult<Vec<String>>;
+
+    /// Deletes up to 1,000 keys, and returns those that it could not.
+    async fn delete(&self, keys: &[String]) -> CallResult<Vec<(String, CallError)>>;
+
+    async fn tags(&self) -> CallResult<Tags>;
+
+    /// Replaces every tag. Never retried, since the set may have changed meanwhile.
+    async fn replace_tags(&self, tags: &Tags) -> CallResult<()>;
+
+    /// Sets one tag, or removes it, leaving the others alone. `caller` is the ARN of something in the caller's account.
+    async fn change_tag(&self, caller: &str, key: &str, value: Option<&str>) -> CallResult<()>;
+}
+
+/// A directory bucket lists in no order, and its ETags are no MD5.
+pub fn is_directory_bucket(name: &str) -> bool {
+    name.ends_with("--x-s3")
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Page {
+    pub objects: Vec<Listed>,
+    pub truncated: bool,
+}
+
+#[derive(Clone, Debug)]
+pub struct Listed {
+    pub key: String,
+    pub size: u64,
+    pub etag: Option<Etag>,
+}
+
+impl Listed {
+    /// What the S3 console writes for an empty folder.
+    pub fn is_folder(&self) -> bool {
+        self.size == 0 && self.key.ends_with('/')
+    }
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Head {
+    pub size: u64,
+    pub etag: Option<Etag>,
+    /// The ETag is known to be no MD5.
+    pub opaque: bool,
+    /// Of the whole object.
+    pub crc32: Option<u32>,
+    pub sha256: Option<Stored<32>>,
+    pub version: Option<String>,
+    /// Without tags and ACL, which take calls of their own.
+    pub headers: Headers,
+    pub has_tags: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Algorithm {
+    Crc32,
+    Sha256,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Checksum {
+    Crc32(u32),
+    Sha256([u8; 32]),
+}
+
+impl Algorithm {
+    /// The checksum of `bytes`, whose CRC-32 is already known.
+    pub fn checksum(self, bytes: &[u8], crc32: u32) -> Checksum {
+        match self {
+            Self::Crc32 => Checksum::Crc32(crc32),
+            Self::Sha256 => Checksum::Sha256(Sha256::digest(bytes).into()),
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Written {
+    /// The object's ETag is no MD5.
+    pub opaque: bool,
+}
+
+#[derive(Clone, Debug)]
+pub struct Started {
+    pub id: String,
+    pub opaque: bool,
+    /// An earlier attempt got no clear answer, and may have opened an upload as well.
+    pub retried: bool,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "PascalCase")]
+pub struct Upload {
+    pub key: String,
+    pub id: String,
+    pub algorithm: Algorithm,
+}
+
+#[derive(Clone, Debug)]
+pub struct Part {
+    pub number: u32,
+    pub etag: String,
+    pub checksum: Option<Checksum>,
+}

@@ -1,0 +1,20 @@
+//! How much memory the two processes use, from `/proc`. Lambda shows no cgroup.
+
+/// The worker's resident memory, and the supervisor's private memory. The pages of the binary are counted once.
+pub fn in_use(worker: u32) -> Option<u64> {
+    let (resident, _) = pages(&worker.to_string())?;
+    let (own, own_shared) = pages("self")?;
+    Some((resident + own.saturating_sub(own_shared)) * rustix::param::page_size() as u64)
+}
+
+/// Resident pages, and how many of them a file backs.
+fn pages(process: &str) -> Option<(u64, u64)> {
+    let statm = std::fs::read_to_string(format!("/proc/{process}/statm")).ok()?;
+    let mut fields = statm.split(' ').skip(1).map(str::parse);
+    Some((fields.next()?.ok()?, fields.next()?.ok()?))
+}
+
+/// Makes the kernel kill this process first when memory runs out, where it allows that.
+pub fn volunteer_for_oom_kill() {
+    let _ = std::fs::write("/proc/self/oom_score_adj", "1000");
+}

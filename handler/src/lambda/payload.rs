@@ -1,0 +1,147 @@
+//! What the function is invoked with: an event, an event with a continuation, or Lambda's record of a failed one.
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use crate::event::Event;
+use crate::lifecycle::Cursor;
+
+const CONTINUATION: &str = "Continuation";
+const VERSION: u32 = 1;
+
+/// Added to the event by each invocation that hands the work on.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "PascalCase")]
+pub struct Continuation {
+    pub version: u32,
+    /// The number of the invocation that receives it, from 1.
+    pub invocation: u32,
+    /// When the first one began, in milliseconds since the epoch.
+    pub started_at: u64,
+    pub cursor: Cursor,
+}
+
+pub struct Payload {
+    pub event: Event,
+    /// `None` where a program has invoked the function itself.
+    pub response_url: Option<String>,
+    pub continuation: Continuation,
+    /// Why the request has failed before any work.
+    pub failure: Option<String>,
+    original: Value,
+}
+
+impl Payload {
+    /// Fails only where there is nobody to answer.
+    pub fn parse(mut payload: Value, now: u64) -> Result<Self, String> {
+        let mut failure = None;
+        if payload.get("RequestType").is_none() && payload["requestPayload"].is_object() {
+            failure = Some(describe_record(&payload));
+            payload = payload["requestPayload"].take();
+        }
+        let event =
+            Event::deserialize(&payload).map_err(|_| "The payload is no CloudFormation custom resource request")?;
+        let response_url = match payload["ResponseURL"].as_str() {
+            _ if event.is_direct() => None,
+            Some(url) => Some(url.to_owned()),
+            None => return Err("The request has no ResponseURL".to_owned()),
+        };
+        let first = Continuation { version: VERSION, invocation: 1, started_at: now, cursor: Cursor::default() };
+        let continuation = match payload.get(CONTINUATION).map(Continuation::deserialize) {
+            None => first,
+            Some(Ok(continuation)) if continuation.version == VERSION => continuation,
+            Some(_) => {
+                failure.get_or_insert("The work was begun by a later version of the function. Deploy again".to_owned());
+                first
+            }
+        };
+        Ok(Self { event, response_url, continuation, failure, original: payload })
+    }
+
+    /// The payload of the next invocation.
+    pub fn continued(&self, cursor: &Cursor) -> serde_json::Result<Vec<u8>> {
+        let next =
+            Continuation { invocation: self.continuation.invocation + 1, cursor: cursor.clone(), ..self.continuation };
+        let mut payload = self.original.clone();
+        payload[CONTINUATION] = serde_json::to_value(next)?;
+        serde_json::to_vec(&payload)
+    }
+}
+
+/// The reason for the event inside a record that Lambda sends to an on-failure destination.
+fn describe_record(record: &Value) -> String {
+    let text = |value: &Value| value.as_str().unwrap_or_default().to_owned();
+    let condition = text(&record["requestContext"]["condition"]);
+    let mut error = ["errorType", "errorMessage"].map(|field| text(&record["responsePayload"][field])).join(" ");
+    if let Some(url) = record["requestPayload"]["ResponseURL"].as_str().filter(|url| !url.is_empty()) {
+        error = error.replace(url, "the response URL");
+    }
+    let lower = error.to_lowercase();
+    let (what, fix) = if lower.contains("outofmemory") || lower.contains("signal: killed") {
+        ("ran out of memory", "Raise its memory size")
+    } else if lower.contains("timed out") || lower.contains("timedout") {
+        ("timed out", "Raise its timeout or its memory size; in a VPC, check that it can reach S3")
+    } else if error.trim().is_empty() {
+        ("could not be run", "Check its concurrency limit and its log")
+    } else {
+        ("died", "See its log")
+    };
+    format!(
+        "The deployment function {what}, and Lambda gave up on it ({}). {fix}",
+        [&condition, error.trim()].join(": ").trim_end_matches(": ")
+    )
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+    use crate::cloud::{Algorithm, Upload};
+    use crate::lifecycle::Step;
+    use crate::transfer::{Ledger, Partial};
+
+    #[test]
+    fn version_1_of_the_continuation_is_read_and_written() {
+        let stored = json!({
+            "Version": 1, "Invocation": 2, "StartedAt": 1_798_000_000_000_u64,
+            "Cursor": {
+                "Id": "bucket-deployer:1:0123456789abcdef01234567:site/app/:ec-",
+                "BeganInRollback": false, "AddedClaim": true, "Sources": "f00d",
+                "Ledger": {
+                    "Done": [[0, 7], [8, 9]], "Uploaded": 5, "Unchanged": 2, "Deleted": 4, "Failed": 1,
+                    "Failures": ["why"], "Parts": 3,
+                    "Partial": { "7": { "Upload": { "Key": "app/big", "Id": "u1", "Algorithm": "Crc32" }, "Parts": 3, "Crc32": 99 } }
+                },
+                "Step": { "Delete": "app/m" }
+            }
+        });
+        let upload = Upload { key: "app/big".into(), id: "u1".into(), algorithm: Algorithm::Crc32 };
+        let ledger = Ledger {
+            done: vec![(0, 7), (8, 9)],
+            uploaded: 5,
+            unchanged: 2,
+            deleted: 4,
+            failed: 1,
+            failures: vec!["why".into()],
+            partial: [(7, Partial { upload: Some(upload), parts: 3, crc32: 99 })].into(),
+            parts: 3,
+        };
+        let cursor = Cursor {
+            id: Some("bucket-deployer:1:0123456789abcdef01234567:site/app/:ec-".into()),
+            began_in_rollback: Some(false),
+            added_claim: true,
+            sources: Some("f00d".into()),
+            ledger,
+            step: Step::Delete("app/m".into()),
+        };
+        let expected = Continuation { version: 1, invocation: 2, started_at: 1_798_000_000_000, cursor };
+        let payload = Payload::parse(json!({ "RequestType": "Create", "Continuation": stored }), 0).unwrap();
+        assert_eq!(payload.continuation, expected);
+        assert_eq!(serde_json::to_value(expected).unwrap(), stored);
+        assert_eq!(
+            json!([Step::Transfer, Step::Invalidate, Algorithm::Sha256]),
+            json!(["Transfer", "Invalidate", "Sha256"])
+        );
+    }
+}

@@ -1,0 +1,54 @@
+//! What the two processes tell each other: lines of JSON over a socket that is the worker's standard input.
+
+use serde::{Deserialize, Serialize};
+
+use super::schedule::Schedule;
+use crate::context::Phase;
+use crate::event::Event;
+use crate::lifecycle::{Cursor, Ending};
+use crate::transfer::UploadEvent;
+
+/// The supervisor's only message.
+#[derive(Serialize, Deserialize)]
+pub struct Job {
+    pub lambda_request: String,
+    pub event: Event,
+    pub cursor: Cursor,
+    pub schedule: Schedule,
+    pub megabytes: u64,
+}
+
+#[derive(Serialize, Deserialize)]
+pub enum Report {
+    FailureId(String),
+    Progress(Progress),
+    Upload(UploadEvent),
+    Ended(Ending),
+    SetupFailed(String),
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Progress {
+    pub phase: Phase,
+    pub files: u64,
+    pub files_done: u64,
+    pub bytes: u64,
+    /// In this invocation.
+    pub bytes_done: u64,
+    pub deleted: u64,
+    /// A call that has been slow to reply.
+    pub waiting_on: Option<String>,
+}
+
+impl std::fmt::Display for Progress {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "while {}", self.phase)?;
+        if self.files > 0 {
+            write!(f, ", with {} of {} files done", self.files_done, self.files)?;
+        }
+        if self.deleted > 0 {
+            write!(f, ", with {} deleted", self.deleted)?;
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,76 @@
+//! Divides an invocation's time. The margins scale with it, so that 8 seconds are as usable as 15 minutes.
+
+use std::time::{Duration, SystemTime, UNIX_EPOCH};
+
+use serde::{Deserialize, Serialize};
+use tokio::time::Instant;
+
+use super::payload::Continuation;
+
+/// Lambda drops the event after about 16 invocations in a chain, and the on-failure reporter would be one more.
+const MAX_INVOCATIONS: u32 = 15;
+
+/// Less than this is not worth another invocation.
+const SHORTEST: u64 = 2_000;
+
+/// Times in milliseconds since the epoch, which both processes can read.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub struct Schedule {
+    /// The worker starts nothing new.
+    pub stop_at: u64,
+    /// The worker drops what is in flight, and reports.
+    pub drop_at: u64,
+    /// The supervisor ends a worker that has not.
+    pub kill_at: u64,
+    /// The answer must be on its way.
+    pub answer_by: u64,
+    /// The last moment at which CloudFormation surely still waits.
+    service_end: u64,
+    length: u64,
+}
+
+impl Schedule {
+    pub fn new(now: u64, lambda_deadline: u64, started_at: u64, service_timeout: Duration) -> Self {
+        let service = service_timeout.as_millis() as u64;
+        // CloudFormation's clock started before the function did.
+        let service_end = started_at.saturating_add(service - (service / 20).min(30_000));
+        let answer_by = lambda_deadline.min(service_end.max(now + SHORTEST));
+        let length = answer_by.saturating_sub(now);
+        let margin = |percent: u64, most: u64| (length * percent / 100).min(most);
+        let kill_at = answer_by - margin(18, 15_000);
+        let drop_at = kill_at - margin(5, 5_000);
+        Self { stop_at: drop_at - margin(14, 30_000), drop_at, kill_at, answer_by, service_end, length }
+    }
+
+    /// How long a request may wait for its reply: short enough to be tried again.
+    pub fn patience(&self) -> Duration {
+        Duration::from_millis((self.length / 4).clamp(1_000, 20_000))
+    }
+
+    /// Why the work may not go on in another invocation, and what to change.
+    pub fn obstacle(&self, continuation: &Continuation) -> Option<String> {
+        if now() + SHORTEST.max(self.length / 20) > self.service_end || self.answer_by >= self.service_end {
+            return Some(
+                "ServiceTimeout is nearly over. Raise it, or the function's memory size for more CPU".to_owned(),
+            );
+        }
+        (continuation.invocation >= MAX_INVOCATIONS).then(|| {
+            format!(
+                "Lambda allows no longer chain than these {MAX_INVOCATIONS} invocations. Raise the function's timeout"
+            )
+        })
+    }
+}
+
+pub fn now() -> u64 {
+    SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default().as_millis() as u64
+}
+
+pub fn instant(epoch_millis: u64) -> Instant {
+    Instant::now() + Duration::from_millis(epoch_millis.saturating_sub(now()).min(86_400_000))
+}
+
+/// Halfway from now to `end`, which leaves the other half to what comes next.
+pub fn halfway(end: u64) -> Instant {
+    instant(now().midpoint(end))
+}

@@ -1,0 +1,203 @@
+//! One invocation: run the worker, clean up after it, then answer or hand the work on.
+
+use serde_json::{Value, json};
+use tokio::sync::OnceCell;
+use tokio::time::timeout_at;
+
+use super::payload::Payload;
+use super::protocol::{Job, Progress};
+use super::respond::Responder;
+use super::schedule::{Schedule, halfway, instant, now};
+use super::watch::{Fate, Watch};
+use super::{diagnosis, log};
+use crate::aws::{Aws, Settings};
+use crate::cloud::{Cloud, Upload};
+use crate::digest::MIB;
+use crate::error::{Error, Result};
+use crate::lifecycle::{Cursor, Ending, failure_id};
+use crate::request::{bucket_of, service_timeout};
+use crate::response::Answer;
+use crate::transfer::OpenUploads;
+
+/// Time to tell Lambda that the answer could not be delivered.
+const LAST_MILLISECONDS: u64 = 100;
+
+pub async fn invoke(payload: Value, context: lambda_runtime::Context) -> Result<Value, lambda_runtime::Error> {
+    log::set_request(&context.request_id);
+    let began = now();
+    let payload = Payload::parse(payload, began)
+        .inspect_err(|reason| log::error("not understood", json!({ "reason": reason })))?;
+    let (event, continuation) = (&payload.event, &payload.continuation);
+    let fields = json!({
+        "requestType": event.request_type, "stackId": event.stack_id, "logicalId": event.logical_resource_id,
+        "cloudFormationRequestId": event.request_id, "invocation": continuation.invocation, "version": env!("CARGO_PKG_VERSION"),
+    });
+    log::info("request", fields);
+
+    let timeout = service_timeout(&event.resource_properties);
+    let mut supervisor = Supervisor {
+        payload: &payload,
+        context: &context,
+        schedule: Schedule::new(began, context.deadline, continuation.started_at, timeout),
+        aws: OnceCell::new(),
+        watch: Watch {
+            failure_id: failure_id(event, &continuation.cursor),
+            progress: Progress::default(),
+            uploads: OpenUploads::new(continuation.cursor.ledger.open_uploads()),
+            peak_bytes: 0,
+        },
+    };
+    // Certificates are loaded while the worker works.
+    let responder = async {
+        tokio::task::yield_now().await;
+        payload.response_url.as_deref().map(Responder::new)
+    };
+    let (answer, responder) = tokio::join!(supervisor.run(), responder);
+    let Some(answer) = answer else { return Ok(Value::Null) };
+    supervisor.summarise(&answer);
+    let Some(responder) = responder else {
+        return Ok(json!({ "Status": "SUCCESS", "Data": answer.result? }));
+    };
+    let (body, left_out) = answer.body(event);
+    for attribute in left_out {
+        log::warn(&format!("The attribute {attribute} is left out: the response may take only 4,096 bytes"));
+    }
+    if let Err(problem) = responder.send(body, instant(context.deadline.saturating_sub(LAST_MILLISECONDS))).await {
+        // Lambda then runs the event again, and at last sends it to the on-failure destination.
+        let reason = format!("The response could not be delivered to CloudFormation: {problem}");
+        log::error("not delivered", json!({ "reason": reason }));
+        return Err(reason.into());
+    }
+    Ok(Value::Null)
+}
+
+struct Supervisor<'a> {
+    payload: &'a Payload,
+    context: &'a lambda_runtime::Context,
+    schedule: Schedule,
+    /// Most invocations need none.
+    aws: OnceCell<Result<Aws>>,
+    watch: Watch,
+}
+
+impl Supervisor<'_> {
+    /// `None` if another invocation will answer.
+    async fn run(&mut self) -> Option<Answer> {
+        let answer = match self.payload.failure.clone() {
+            Some(reason) => self.failure(reason),
+            None => self.work().await?,
+        };
+        self.abort_uploads(&[]).await;
+        Some(answer)
+    }
+
+    async fn work(&mut self) -> Option<Answer> {
+        let megabytes = u64::from(self.context.env_config.memory.unsigned_abs());
+        let job = Job {
+            lambda_request: self.context.request_id.clone(),
+            event: self.payload.event.clone(),
+            cursor: self.payload.continuation.cursor.clone(),
+            schedule: self.schedule,
+            megabytes,
+        };
+        let reason = match self.watch.run(&job).await {
+            Fate::Ended(Ending::Answered(answer)) => return Some(answer),
+            Fate::Ended(Ending::Paused { cursor, failure_id, fallback }) => {
+                self.watch.failure_id = failure_id;
+                let why = match cursor {
+                    Some(cursor) => self.hand_on(&cursor).await.err()?,
+                    None => {
+                        self.schedule.obstacle(&self.payload.continuation).unwrap_or(diagnosis::NO_PROGRESS.to_owned())
+                    }
+                };
+                if fallback.is_some() {
+                    log::warn("Time ran out before CloudFront confirmed the invalidation. It goes on by itself");
+                    return fallback;
+                }
+                diagnosis::timed_out(&self.watch, self.seconds(), &why)
+            }
+            Fate::Stuck => diagnosis::timed_out(&self.watch, self.seconds(), diagnosis::STUCK),
+            Fate::OverCeiling => {
+                diagnosis::out_of_memory(&self.watch, megabytes, "it neared its size, and the work was stopped")
+            }
+            Fate::Died(status, last_words) => diagnosis::death(&self.watch, megabytes, status, &last_words),
+            Fate::SetupFailed(problem) if problem.contains("Cannot allocate memory") => {
+                diagnosis::out_of_memory(&self.watch, megabytes, &problem)
+            }
+            Fate::SetupFailed(problem) => format!("The function failed at start-up. {problem}"),
+        };
+        Some(self.failure(reason))
+    }
+
+    /// The error says why the work cannot go on, and what to change.
+    async fn hand_on(&mut self, cursor: &Cursor) -> Result<(), String> {
+        if self.payload.event.is_direct() {
+            return Err("A direct invocation cannot be continued. Raise the function's timeout".to_owned());
+        }
+        if let Some(obstacle) = self.schedule.obstacle(&self.payload.continuation) {
+            return Err(obstacle);
+        }
+        self.abort_uploads(&cursor.ledger.open_uploads().collect::<Vec<_>>()).await;
+        let invoke = async {
+            let payload = self.payload.continued(cursor).map_err(|error| Error::Internal(error.to_string()))?;
+            Ok(self.aws().await?.invoke(&self.context.invoked_function_arn, &payload).await?)
+        };
+        let invoked: Result<()> = timeout_at(halfway(self.schedule.answer_by), invoke).await.map_err(|_| {
+            "It could not be continued, because Lambda's endpoint did not reply. In a VPC that takes a VPC endpoint or a \
+             NAT gateway; or raise the function's timeout"
+        })?;
+        invoked.map_err(|error| format!("It could not be continued: {error}, or raise the function's timeout"))?;
+        log::info("continued", json!({ "progress": self.watch.progress.to_string() }));
+        Ok(())
+    }
+
+    async fn abort_uploads(&mut self, keep: &[&Upload]) {
+        let access = bucket_of(&self.payload.event.resource_properties);
+        let Some(access) = access.filter(|_| !self.watch.uploads.is_empty()) else { return };
+        let limit = halfway(self.schedule.answer_by.min(now() + 30_000));
+        let abort = async {
+            let bucket = self.aws().await?.bucket(&access);
+            let errors = self.watch.uploads.abort(bucket.as_ref(), keep).await;
+            errors.into_iter().next().map_or(Ok(()), |error| Err(Error::Call(error)))
+        };
+        if let Err(error) = timeout_at(limit, abort).await.unwrap_or(Err(Error::OutOfTime)) {
+            log::warn(&format!("A multipart upload may be left open: {error}"));
+        }
+    }
+
+    async fn aws(&self) -> Result<Aws> {
+        // There is little time left, and one stalled request must not take it all.
+        let patience = self.schedule.patience() / 4;
+        self.aws.get_or_init(|| Aws::load(Settings { patience, ..Settings::default() })).await.clone()
+    }
+
+    fn failure(&self, reason: String) -> Answer {
+        Answer { id: self.watch.failure_id.clone(), result: Err(reason) }
+    }
+
+    fn seconds(&self) -> u64 {
+        now().saturating_sub(self.payload.continuation.started_at).div_ceil(1_000)
+    }
+
+    fn summarise(&self, answer: &Answer) {
+        let mut fields = json!({
+            "physicalId": answer.id,
+            "milliseconds": now().saturating_sub(self.payload.continuation.started_at),
+            "peakMegabytes": self.watch.peak_bytes.div_ceil(MIB),
+        });
+        match &answer.result {
+            Ok(attributes) => {
+                fields["status"] = "SUCCESS".into();
+                for name in ["Uploaded", "Unchanged", "Deleted"] {
+                    fields[name.to_lowercase()] =
+                        attributes.get(name).and_then(|count| count.as_str()?.parse::<u64>().ok()).into();
+                }
+                log::info("summary", fields);
+            }
+            Err(reason) => {
+                (fields["status"], fields["reason"]) = ("FAILED".into(), reason.as_str().into());
+                log::error("summary", fields);
+            }
+        }
+    }
+}

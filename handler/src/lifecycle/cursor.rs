@@ -1,0 +1,42 @@
+//! Where a request stands between two invocations. This is part of the continuation payload.
+
+use serde::{Deserialize, Serialize};
+
+use crate::transfer::Ledger;
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default, rename_all = "PascalCase")]
+pub struct Cursor {
+    /// The physical id for a success, once writing has begun.
+    pub id: Option<String>,
+    /// Whether the stack was rolling back when its status was first read.
+    pub began_in_rollback: Option<bool>,
+    /// Whether this request added the claim, rather than found it.
+    pub added_claim: bool,
+    /// A fingerprint of the sources, which the ledger's positions depend on.
+    pub sources: Option<String>,
+    pub ledger: Ledger,
+    pub step: Step,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Step {
+    #[default]
+    Transfer,
+    /// The keys up to this one have been dealt with; the empty one stands for the start.
+    Delete(String),
+    Invalidate,
+}
+
+impl Cursor {
+    /// Whether work was done since `earlier`. Opening an upload is none, or a part that never arrives would be tried
+    /// twice as long.
+    pub fn is_past(&self, earlier: &Self) -> bool {
+        let work = |cursor: &Self| {
+            let ledger = &cursor.ledger;
+            let to_write = ledger.partial.values().filter(|partial| partial.upload.is_none()).count();
+            (ledger.uploaded + ledger.unchanged + ledger.deleted + ledger.failed + ledger.parts, to_write)
+        };
+        work(self) > work(earlier) || self.step != earlier.step
+    }
+}

@@ -1,0 +1,126 @@
+//! Writes, refreshes and releases a resource's own claim.
+
+use super::{Claim, Identity, Marker, MarkerKey, Owners, Standing, TagChange, Witness, change_tags};
+use crate::cloud::{Bucket, Tags};
+use crate::error::Result;
+
+const MAX_TAGS: usize = 50;
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Staked {
+    /// The claim is on the bucket under this key.
+    Claimed(MarkerKey),
+    /// It cannot be written, for this reason.
+    Refused(String),
+}
+
+#[derive(Clone, Copy)]
+pub struct Claimant<'a> {
+    pub bucket: &'a dyn Bucket,
+    pub me: &'a Identity,
+}
+
+impl Claimant<'_> {
+    /// Makes sure that the bucket holds `claim`. Only a transient error is an error.
+    pub async fn stake(&self, witness: &Witness, claim: &Claim, cdk_spelling: bool) -> Result<Staked> {
+        let tags = match &witness.tags {
+            Ok(tags) => tags,
+            Err(error) => return Ok(Staked::Refused(error.to_string())),
+        };
+        let (tag, key) = match Owners::of(witness, self.me).own_claim {
+            Some(own) => (own.tag, own.key),
+            None => {
+                let key = MarkerKey::new(&self.me.destination.prefix, self.me.hash.clone(), cdk_spelling);
+                (key.to_string(), key)
+            }
+        };
+        // What earlier attempts of this resource, and earlier Deletes in its stack, have left behind.
+        let is_litter = |marker: &&Marker| match &marker.claim {
+            Some(other) if other.leaving => other.stack == self.me.stack && marker.tag != tag,
+            Some(other) => self.me.made(other) && witness.dead.contains(&marker.tag),
+            None => false,
+        };
+        let mut remove: Vec<String> =
+            witness.markers().iter().filter(is_litter).map(|marker| marker.tag.clone()).collect();
+        if !tags.contains_key(&tag) && remove.is_empty() && is_full(tags) {
+            let Some(dead) = witness.dead.first() else {
+                return Ok(Staked::Refused(format!("the bucket has {MAX_TAGS} tags, the most that S3 allows")));
+            };
+            remove.push(dead.clone());
+        }
+        let value = claim.value();
+        let set = (tags.get(&tag) != Some(&value)).then_some((tag, value));
+        Ok(self.change(TagChange { set, remove }).await?.map_or(Staked::Claimed(key), Staked::Refused))
+    }
+
+    /// Gives the claim `own` another value. Returns the reason if that is refused.
+    pub async fn amend(&self, own: &Marker, edit: impl FnOnce(&mut Claim)) -> Result<Option<String>> {
+        let Some(mut claim) = own.claim.clone() else { return Ok(None) };
+        edit(&mut claim);
+        let set = (own.claim.as_ref() != Some(&claim)).then(|| (own.tag.clone(), claim.value()));
+        self.change(TagChange { set, remove: Vec::new() }).await
+    }
+
+    /// Removes claims by their tags. Returns the reason if that is refused.
+    pub async fn remove(&self, remove: Vec<String>) -> Result<Option<String>> {
+        self.change(TagChange { set: None, remove }).await
+    }
+
+    /// The last step of a Delete. Returns the reason if it is refused.
+    ///
+    /// A retaining owner leaves its claim as a guard while owners of its stack that would delete its files are still
+    /// to go, and the last of those removes it. Each side writes first and reads afterwards, so of two that run at once
+    /// at least one sees what the other did.
+    pub async fn release(&self, witness: &Witness, retains: bool) -> Result<Option<String>> {
+        let owners = Owners::of(witness, self.me);
+        let threatened = owners.others.iter().any(|other| {
+            matches!(other.standing, Standing::Claimed { retain: false, departing: true, .. })
+                && other.same_stack
+                && other.scope.may_overlap(&self.me.destination.prefix)
+        });
+        let of_stack = |marker: &Marker| marker.claim.as_ref().is_some_and(|claim| claim.stack == self.me.stack);
+        let markers = witness.markers();
+        let dead = markers.iter().filter(|marker| of_stack(marker) && witness.dead.contains(&marker.tag));
+        let mut change = TagChange { set: None, remove: dead.map(|marker| marker.tag.clone()).collect() };
+        match owners.own_claim {
+            Some(Marker { tag, claim: Some(claim), .. }) if retains && threatened => {
+                change.set = Some((tag, Claim { retain: true, leaving: true, ..claim }.value()));
+            }
+            own => change.remove.extend(own.map(|own| own.tag)),
+        }
+        if let Some(refusal) = self.change(change).await? {
+            return Ok(Some(refusal));
+        }
+        if markers.iter().all(|marker| !of_stack(marker) || marker.key.hash == self.me.hash) {
+            return Ok(None);
+        }
+        match self.bucket.tags().await {
+            Ok(tags) => self.remove(idle_guards(&tags, &self.me.stack)).await,
+            Err(error) if error.is_transient() => Err(error.into()),
+            Err(error) => Ok(Some(error.to_string())),
+        }
+    }
+
+    async fn change(&self, change: TagChange) -> Result<Option<String>> {
+        if change.is_empty() {
+            return Ok(None);
+        }
+        match change_tags(self.bucket, &self.me.stack, &change).await {
+            Err(error) if error.is_transient() => Err(error.into()),
+            result => Ok(result.err().map(|error| error.to_string())),
+        }
+    }
+}
+
+/// System tags do not count toward the limit.
+fn is_full(tags: &Tags) -> bool {
+    tags.keys().filter(|key| !key.starts_with("aws:")).count() >= MAX_TAGS
+}
+
+/// The guards of `stack`, once it has no claim left that could delete.
+fn idle_guards(tags: &Tags, stack: &str) -> Vec<String> {
+    let claims = Marker::all(tags).into_iter().filter_map(|marker| Some((marker.tag, marker.claim?)));
+    let claims: Vec<_> = claims.filter(|(_, claim)| claim.stack == stack).collect();
+    let threatened = claims.iter().any(|(_, claim)| !claim.retain);
+    claims.into_iter().filter(|(_, claim)| claim.leaving && !threatened).map(|(tag, _)| tag).collect()
+}

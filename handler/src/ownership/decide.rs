@@ -1,0 +1,162 @@
+//! What an event may delete. Each answer carries its reason.
+
+use std::fmt;
+
+use super::{Identity, Owner, Owners, PhysicalId, StackPhase, Standing, Witness};
+use crate::prefix::{Prefix, folders};
+use crate::request::{DeleteScope, Deployment, Prune};
+
+/// What a Create or an Update may prune.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Pruning {
+    Nothing,
+    /// Keys that the filters include and no source names.
+    Stale,
+    /// Keys that the previous release wrote and this one does not name.
+    Previous {
+        /// Only while they hold that release's bytes.
+        check_bytes: bool,
+        /// Why no more than that, where more was asked for.
+        because: Option<String>,
+    },
+}
+
+pub fn may_prune(deployment: &Deployment, witness: &Witness, owners: &Owners) -> Pruning {
+    let shared = match &witness.tags {
+        Err(error) => Some(format!("the bucket's markers cannot be read: {error}")),
+        Ok(_) => at(owners, &deployment.destination.prefix).next().map(|owner| match owner.standing {
+            Standing::Untold => format!("{} may deploy to the same prefix", owner.name),
+            _ => format!("{} owns the same prefix", owner.name),
+        }),
+    };
+    // In a rollback the previous release is the one that failed, and may never have written a key that it names.
+    let check_bytes = shared.is_some() || witness.stack.as_ref().is_none_or(|stack| stack.rolls_back());
+    match deployment.prune {
+        Prune::Off => Pruning::Nothing,
+        Prune::All if shared.is_none() => Pruning::Stale,
+        Prune::All => Pruning::Previous { check_bytes, because: shared },
+        Prune::Deployed => Pruning::Previous { check_bytes, because: None },
+    }
+}
+
+/// What a Delete may remove.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Deletion {
+    /// Nothing, as the user asked.
+    Retained,
+    /// Nothing, for this reason.
+    Kept(String),
+    /// Nothing, because of owners that do not retain and may be leaving at this very moment.
+    Contested(String),
+    /// Keys that the sources name.
+    Named,
+    /// Keys that the filters include.
+    Included,
+    Everything,
+}
+
+pub fn may_delete(
+    deployment: &Deployment,
+    id: &PhysicalId,
+    me: &Identity,
+    witness: &Witness,
+    owners: &Owners,
+) -> Deletion {
+    let claim = owners.own_claim.as_ref().and_then(|marker| marker.claim.as_ref());
+    if deployment.retain || claim.is_some_and(|claim| claim.retain) {
+        return Deletion::Retained;
+    }
+    if let Some(doubt) = doubt(id, me, witness, claim.is_some()) {
+        return Deletion::Kept(doubt);
+    }
+    let stack = witness.stack.as_ref();
+    let whole_stack_goes = stack.is_some_and(|stack| stack.phase() == StackPhase::Deleting && !stack.rolls_back());
+    let prefix = &deployment.destination.prefix;
+    let blocks = |owner: &&Owner| match owner.standing {
+        // Its files are going too. Leave ours to it only if it will take them, or the order of Deletes would matter.
+        Standing::Claimed { retain: false, sweeps, .. } if whole_stack_goes && owner.same_stack => {
+            sweeps && owner.scope.is(prefix)
+        }
+        _ => owner.scope.is(prefix) || (owner.same_stack && owner.scope.holds(prefix.as_str())),
+    };
+    let (passing, lasting): (Vec<_>, Vec<_>) = (owners.others.iter().filter(blocks))
+        .partition(|owner| matches!(owner.standing, Standing::Claimed { retain: false, departing: true, .. }));
+    let reason = |owner: &Owner| format!("{} still owns them", owner.name);
+    match (lasting.first(), passing.first()) {
+        (Some(owner), _) => Deletion::Kept(reason(owner)),
+        (None, Some(owner)) => Deletion::Contested(reason(owner)),
+        _ if deployment.delete_scope == DeleteScope::Prefix => Deletion::Everything,
+        _ if deployment.prune == Prune::All => Deletion::Included,
+        _ => Deletion::Named,
+    }
+}
+
+/// A reason to delete nothing, whoever else owns the prefix.
+fn doubt(id: &PhysicalId, me: &Identity, witness: &Witness, has_claim: bool) -> Option<String> {
+    let own = id.own();
+    let undoing = witness.stack.as_ref().is_some_and(|stack| stack.rolls_back()) || own.is_some_and(|id| id.failed);
+    let reason = if let Err(error) = &witness.tags {
+        return Some(format!("the bucket's markers cannot be read: {error}"));
+    } else if me.direct {
+        "the request comes from no stack"
+    } else if matches!(id, PhysicalId::Foreign(_)) {
+        "the physical id was not issued by this handler or the CDK's"
+    } else if own.is_some_and(|id| !id.is_at(&me.destination)) {
+        "the physical id was issued for another destination"
+    } else if undoing && !own.is_some_and(|id| id.found_empty) {
+        "this undoes a deployment that did not find the destination empty"
+    } else if own.is_some_and(|id| id.claimed && !id.failed) && !has_claim && witness.stack.is_none() {
+        "its claim is gone already and the stack cannot be read, so this may be a late copy of the Delete"
+    } else {
+        return None;
+    };
+    Some(reason.to_owned())
+}
+
+fn at<'a>(owners: &'a Owners, prefix: &'a Prefix) -> impl Iterator<Item = &'a Owner> {
+    owners.others.iter().filter(move |owner| owner.scope.is(prefix))
+}
+
+/// Why a key that would be deleted is not.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Spared {
+    /// By this marker or resource.
+    Owned(String),
+    BeingLeft,
+    KeepPrevious,
+    Rewritten,
+    /// For this reason.
+    Doubt(String),
+}
+
+impl fmt::Display for Spared {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Owned(owner) => write!(f, "{owner} owns it"),
+            Self::BeingLeft => f.write_str("it lies in the destination that this update is leaving"),
+            Self::KeepPrevious => f.write_str("KeepPrevious spares it"),
+            Self::Rewritten => f.write_str("it is not proven to hold the previous release's bytes"),
+            Self::Doubt(reason) => f.write_str(reason),
+        }
+    }
+}
+
+/// The keys under a prefix that are always spared.
+#[derive(Clone, Copy)]
+pub struct Sparing<'a> {
+    pub prefix: &'a Prefix,
+    pub owners: &'a [Owner],
+    /// The prefix in the same bucket that an Update is leaving.
+    pub leaving: Option<&'a Prefix>,
+}
+
+impl Sparing<'_> {
+    pub fn spares(&self, key: &str) -> Option<Spared> {
+        if self.leaving.is_some_and(|left| key.starts_with(left.as_str())) {
+            return Some(Spared::BeingLeft);
+        }
+        let mut deeper = folders(key).filter(|folder| folder.len() > self.prefix.as_str().len());
+        let owner = deeper.find_map(|folder| self.owners.iter().find(|owner| owner.scope.is_folder(folder)));
+        owner.map(|owner| Spared::Owned(owner.name.clone()))
+    }
+}

@@ -1,0 +1,194 @@
+//! From what the witnesses say to the list of a bucket's owners.
+
+use super::{Claim, Marker, OwnStack, PhysicalId, Scope, StackPhase, Witness};
+use crate::cloud::StackResource;
+use crate::event::{CDK_TYPE, Event, PLAIN_TYPE, RequestType};
+use crate::prefix::Destination;
+
+const STACK_TAG: &str = "aws:cloudformation:stack-id";
+
+/// The resource that is asking.
+#[derive(Clone, Debug)]
+pub struct Identity {
+    pub request: RequestType,
+    pub stack: String,
+    pub logical_id: String,
+    pub resource_type: String,
+    pub cdk_type: bool,
+    pub direct: bool,
+    /// Of its physical id.
+    pub hash: String,
+    pub destination: Destination,
+    pub owner_tag: Option<String>,
+}
+
+impl Identity {
+    pub fn new(event: &Event, id: &PhysicalId, destination: Destination, owner_tag: Option<String>) -> Self {
+        Self {
+            request: event.request_type,
+            stack: event.stack_id.clone(),
+            logical_id: event.logical_resource_id.clone(),
+            resource_type: event.resource_type.clone(),
+            cdk_type: event.is_cdk_type(),
+            direct: event.is_direct(),
+            hash: id.hash(),
+            destination,
+            owner_tag,
+        }
+    }
+
+    /// Whether `claim` was written for this logical id, under whichever physical id.
+    pub fn made(&self, claim: &Claim) -> bool {
+        claim.stack == self.stack && claim.resource == Claim::resource_digest(&self.logical_id)
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct Owner {
+    /// Its marker's key, or its logical id.
+    pub name: String,
+    pub scope: Scope,
+    /// Also where it cannot be told.
+    pub same_stack: bool,
+    pub standing: Standing,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Standing {
+    Declared,
+    /// `departing`: its own Delete may be running, or about to.
+    Claimed {
+        retain: bool,
+        sweeps: bool,
+        departing: bool,
+    },
+    /// A retaining owner that has gone, and left its claim as a guard for the rest of its stack's deletion.
+    Guard,
+    /// A resource of the event's stack that has no claim.
+    Unmarked,
+    /// A deployment of the event's stack whose destination cannot be told, and so may be this one.
+    Untold,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Owners {
+    pub own_claim: Option<Marker>,
+    pub own_declared: Option<Marker>,
+    pub others: Vec<Owner>,
+}
+
+impl Owners {
+    pub fn of(witness: &Witness, me: &Identity) -> Self {
+        let markers = witness.markers();
+        let own_claim = markers.iter().find(|marker| marker.claim.is_some() && marker.key.hash == me.hash).cloned();
+        let bucket_stack = witness.tags.as_ref().ok().and_then(|tags| tags.get(STACK_TAG));
+        let bucket_is_near = me.direct || bucket_stack.is_none_or(|stack| *stack == me.stack);
+        let own_declared = own_declared(&markers, me, bucket_is_near && own_claim.is_none());
+
+        let stack = witness.stack.as_ref();
+        let is_own = |marker: &Marker| [&own_claim, &own_declared].iter().any(|own| own.as_ref() == Some(marker));
+        let marked = markers.iter().filter(|marker| !is_own(marker) && !witness.dead.contains(&marker.tag));
+        let mut others: Vec<Owner> = marked
+            .filter_map(|marker| {
+                let same_stack = marker.claim.as_ref().map_or(bucket_is_near, |claim| claim.stack == me.stack);
+                let standing = standing(marker, stack, same_stack, me)?;
+                Some(Owner { name: marker.tag.clone(), scope: marker.key.scope.clone(), same_stack, standing })
+            })
+            .collect();
+        if let Some(stack) = stack {
+            let resources = stack.resources.iter().flatten();
+            others.extend(resources.filter_map(|resource| unmarked(resource, stack, &markers, me)));
+        }
+        Self { own_claim, own_declared, others }
+    }
+}
+
+/// On Delete there is none: a declared marker that is still on the bucket then means that the files are to stay.
+fn own_declared(markers: &[Marker], me: &Identity, may_infer: bool) -> Option<Marker> {
+    let declared = markers.iter().filter(|marker| marker.claim.is_none());
+    let mut here = declared.filter(|marker| marker.key.scope.is(&me.destination.prefix));
+    match &me.owner_tag {
+        _ if me.request == RequestType::Delete => None,
+        Some(tag) => here.find(|marker| marker.tag == *tag),
+        None => here.next().filter(|_| me.cdk_type && may_infer && here.next().is_none()),
+    }
+    .cloned()
+}
+
+/// `None` if the marker does not count.
+fn standing(marker: &Marker, stack: Option<&OwnStack>, same_stack: bool, me: &Identity) -> Option<Standing> {
+    let Some(claim) = &marker.claim else { return Some(Standing::Declared) };
+    if claim.leaving {
+        return (claim.retain && (me.request == RequestType::Delete || !same_stack)).then_some(Standing::Guard);
+    }
+    let status = stack.and_then(|stack| stack.holder(&marker.key.hash)).map(|holder| holder.status.as_str());
+    let departing = !same_stack
+        || stack.is_none_or(|stack| stack.phase().is_teardown() || stack.resources.is_none())
+        || status == Some("DELETE_IN_PROGRESS");
+    // A DeletionPolicy of Retain means that no Delete will come.
+    Some(Standing::Claimed {
+        retain: claim.retain || status == Some("DELETE_SKIPPED"),
+        sweeps: claim.sweeps,
+        departing,
+    })
+}
+
+/// A resource of the event's stack that counts although no claim speaks for it.
+fn unmarked(resource: &StackResource, stack: &OwnStack, markers: &[Marker], me: &Identity) -> Option<Owner> {
+    let owner = |scope, standing| Owner { name: resource.logical_id.clone(), scope, same_stack: true, standing };
+    let claims = || markers.iter().filter_map(|marker| Some((&marker.key, marker.claim.as_ref()?)));
+    let id = resource.id();
+    if let Some(whole @ PhysicalId::Own(id)) = &id {
+        let hash = whole.hash();
+        let counts = match resource.status.as_str() {
+            // One that claimed has released its claim, or left a guard. Of any other nobody knows whether it retains.
+            "DELETE_COMPLETE" => !id.claimed && stack.phase().is_teardown(),
+            "DELETE_IN_PROGRESS" => !id.claimed,
+            _ => true,
+        };
+        let is_other = hash != me.hash && claims().all(|(key, _)| key.hash != hash);
+        return (counts && is_other && !id.failed && id.bucket == me.destination.bucket)
+            .then(|| owner(id.scope.clone(), Standing::Unmarked));
+    }
+    let is_deployment = [CDK_TYPE, PLAIN_TYPE, &me.resource_type].contains(&resource.resource_type.as_str());
+    let digest = Claim::resource_digest(&resource.logical_id);
+    let told = claims().any(|(_, claim)| claim.stack == me.stack && claim.resource == digest);
+    let untold = match id {
+        Some(PhysicalId::Cdk(_)) if me.request == RequestType::Delete => may_succeed_us(resource, stack),
+        Some(PhysicalId::Cdk(_)) => me.request == RequestType::Create && !resource.is_deleted(),
+        _ => me.request != RequestType::Delete && is_deployment && resource.status == "CREATE_IN_PROGRESS",
+    };
+    (untold && !told && resource.logical_id != me.logical_id)
+        .then(|| owner(Scope::Literal(me.destination.prefix.clone()), Standing::Untold))
+}
+
+/// Whether a resource of the CDK's handler was created by the update that removes ours. It may have taken over the
+/// destination, and on an imported bucket it leaves no marker.
+fn may_succeed_us(resource: &StackResource, stack: &OwnStack) -> bool {
+    resource.status == "CREATE_COMPLETE"
+        && matches!(stack.phase(), StackPhase::Cleanup | StackPhase::Forward)
+        && resource.updated.zip(stack.updated).is_none_or(|(created, update_began)| created >= update_began)
+}
+
+/// Whether a claim that names the event's own stack is proven to have no resource behind it.
+///
+/// That stack is in the middle of an operation. It lists one physical id for each resource, while a replacement has two.
+pub(super) fn is_gone_from_own_stack(marker: &Marker, stack: &OwnStack, me: &Identity) -> bool {
+    let (Some(claim), Some(resources)) = (&marker.claim, &stack.resources) else { return false };
+    if claim.leaving && claim.retain && me.request == RequestType::Delete {
+        return false;
+    }
+    if let Some(holder) = stack.holder(&marker.key.hash) {
+        return holder.is_deleted();
+    }
+    let phase = stack.phase();
+    // A list that does not show the asking resource at work may lag, and miss a resource that has just been created.
+    let is_asking =
+        |resource: &StackResource| resource.logical_id == me.logical_id && resource.status.ends_with("_IN_PROGRESS");
+    if matches!(phase, StackPhase::Forward | StackPhase::UpdateRollback) && !resources.iter().any(is_asking) {
+        return false;
+    }
+    let listed = resources.iter().any(|resource| Claim::resource_digest(&resource.logical_id) == claim.resource);
+    let superseded = me.made(claim) && me.request != RequestType::Delete && phase == StackPhase::Forward;
+    !listed || phase.is_teardown() || superseded
+}

@@ -1,0 +1,97 @@
+//! A resource's properties, from what was typed (`raw`) to what they mean ([`Deployment`]).
+
+mod encoding;
+mod headers;
+mod paths;
+mod raw;
+mod scalars;
+mod sources;
+mod validate;
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+pub(crate) use self::headers::check_totals;
+pub use self::raw::schema;
+pub use self::validate::{Reading, bucket_of, destination_of, service_timeout, waits};
+use crate::cloud::{BucketAccess, ObjectName, Source};
+use crate::filter::Filter;
+use crate::prefix::Destination;
+use crate::rules::Rules;
+
+/// A validated request. It has no `Debug`, because marker values and inline files must reach no log.
+#[derive(Clone)]
+pub struct Deployment {
+    pub sources: Vec<SourceSpec>,
+    /// `Files`, by name.
+    pub files: BTreeMap<String, String>,
+    pub destination: Destination,
+    pub access: BucketAccess,
+    pub filter: Filter,
+    pub rules: Rules,
+    pub prune: Prune,
+    pub retain: bool,
+    pub delete_scope: DeleteScope,
+    pub owner_tag: Option<String>,
+    pub allow_empty: bool,
+    /// `None` adopts as well; only an explicit `Adopt` overrides the guard against a departing CDK handler.
+    pub on_existing: Option<OnExisting>,
+    pub rewrite: Rewrite,
+    pub continue_on_error: bool,
+    pub invalidations: Vec<InvalidationSpec>,
+    pub wait_for_invalidation: bool,
+    pub bucket_arn: Option<String>,
+    pub output_object_keys: bool,
+    pub output_version_ids: bool,
+}
+
+#[derive(Clone)]
+pub struct SourceSpec {
+    pub location: Location,
+    pub extract: bool,
+    /// The name that the source gets if it is not extracted.
+    pub file_name: String,
+    /// Text to value, already encoded.
+    pub markers: BTreeMap<String, String>,
+}
+
+#[derive(Clone)]
+pub enum Location {
+    Object(ObjectName),
+    Layer(String),
+    /// One that the caller has opened, such as a local file.
+    Open(Arc<dyn Source>),
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct InvalidationSpec {
+    pub distribution: String,
+    pub paths: Vec<String>,
+}
+
+scalars::choice! {
+    /// Which keys a Create or an Update removes.
+    Prune { All = "true", Off = "false", Deployed = "Deployed" }
+}
+
+scalars::choice! {
+    /// What the last owner's Delete removes.
+    DeleteScope { Own = "Own", Prefix = "Prefix" }
+}
+
+scalars::choice! {
+    /// What a Create does with a destination that holds files and has no live owner.
+    OnExisting { Adopt = "Adopt", Fail = "Fail" }
+}
+
+scalars::choice! {
+    /// Which files are written.
+    Rewrite { Changed = "Changed", Always = "Always" }
+}
+
+impl Deployment {
+    /// Whether a Delete, as the last owner, would leave nothing under the prefix.
+    pub fn sweeps_prefix(&self) -> bool {
+        self.delete_scope == DeleteScope::Prefix || (self.prune == Prune::All && self.filter.exclude.is_empty())
+    }
+}
