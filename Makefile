@@ -1,9 +1,9 @@
 TOOLS := $(CURDIR)/.tools
 
 .DEFAULT_GOAL := help
-.PHONY: help build demo test lint lint-rust package bench
+.PHONY: help build demo test lint lint-rust package bench tools-s5cmd schema
 
--include tests/tests.mk template/template.mk construct-glue/construct.mk
+include tests/tests.mk template/template.mk construct-glue/construct.mk
 
 help: ## List the targets
 	@grep -hE '^[a-z0-9-]+:.*## ' $(MAKEFILE_LIST) | sed -E 's/:.*## /\t/' | sort | expand -t 22
@@ -20,3 +20,22 @@ lint-rust:
 	cargo clippy --workspace --all-targets --locked -- -D warnings
 
 package: package-lambda package-construct ## Build the Lambda zips, the npm tarball and the Python wheel into dist/
+
+S5CMD_VERSION := 2.3.0
+
+tools-s5cmd: $(TOOLS)/s5cmd/.installed-$(S5CMD_VERSION)
+
+$(TOOLS)/s5cmd/.installed-$(S5CMD_VERSION):
+	rm -rf "$(@D)"
+	micromamba create --yes --quiet --prefix "$(@D)" --channel conda-forge s5cmd=$(S5CMD_VERSION)
+	touch "$@"
+
+# Two builds, because the stand-in turns on features of shared crates that the shipped binary does not have.
+bench: tools-s5cmd tools-cdk-handler ## Measure beside the CDK handler and s5cmd (BENCH="compare --quick" for a part)
+	cargo build --release --locked --workspace --bin bench
+	cargo build --release --locked
+	taskset --cpu-list 0 "$${CARGO_TARGET_DIR:-target}/release/bench" $(BENCH)
+
+schema: ## Write the JSON Schema of the properties from the Rust types
+	cargo build --workspace --locked --example schema
+	"$${CARGO_TARGET_DIR:-target}/debug/examples/schema" > template/properties.schema.json
