@@ -1,0 +1,78 @@
+//! Why a command failed, and the exit code that says so.
+
+use std::fmt::Display;
+use std::path::Path;
+
+use bucket_deployer::cloud::{CallError, Fault};
+use bucket_deployer::error::Error;
+
+pub type Result<T> = std::result::Result<T, Failure>;
+
+#[derive(Debug)]
+pub struct Failure {
+    pub code: u8,
+    pub message: String,
+}
+
+impl Failure {
+    /// The work began, and part of it may be done.
+    pub fn failed(message: impl Display) -> Self {
+        Self { code: 1, message: message.to_string() }
+    }
+
+    /// The arguments, the properties or a source are at fault, and nothing has changed. It shares clap's code.
+    pub fn input(message: impl Display) -> Self {
+        Self { code: 2, message: message.to_string() }
+    }
+
+    pub fn unreadable(path: &Path, cause: impl Display) -> Self {
+        Self::input(format!("Cannot read {}: {cause}", path.display()))
+    }
+
+    /// The destination may be a stack's, and nobody agreed to write there.
+    pub fn declined(message: impl Display) -> Self {
+        Self { code: 3, message: message.to_string() }
+    }
+
+    pub fn interrupted(signal: u8) -> Self {
+        Self { code: 128 + signal, message: "Interrupted".to_owned() }
+    }
+
+    /// For an error from before the first write.
+    pub fn of_planning(error: Error) -> Self {
+        match error {
+            Error::Property { .. } | Error::Archive { .. } | Error::Entry { .. } | Error::Empty => Self::input(error),
+            other => other.into(),
+        }
+    }
+}
+
+impl From<Error> for Failure {
+    fn from(error: Error) -> Self {
+        match error {
+            Error::Call(call) => call.into(),
+            other => Self::failed(other),
+        }
+    }
+}
+
+/// The engine's advice on these two is for a Lambda function.
+impl From<CallError> for Failure {
+    fn from(error: CallError) -> Self {
+        let cause = error.message().trim_end_matches('.');
+        Self::failed(match (error.fault(), error.code()) {
+            (Fault::Unreachable, _) => format!("Cannot reach {cause}. Check the network and --endpoint-url"),
+            (_, "NoCredentials") => format!(
+                "No usable AWS credentials ({cause}). Check --profile, sign in with `aws sso login`, or set \
+                 AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY"
+            ),
+            _ => error.to_string(),
+        })
+    }
+}
+
+impl From<tokio::task::JoinError> for Failure {
+    fn from(error: tokio::task::JoinError) -> Self {
+        Error::from(error).into()
+    }
+}

@@ -1,0 +1,97 @@
+//! Lists a folder's files, in an order and under names that do not depend on the file system.
+
+use std::path::{Path, PathBuf};
+
+use bucket_deployer::filter::Filter;
+use walkdir::WalkDir;
+
+use crate::failure::{Failure, Result};
+
+pub struct Member {
+    /// Relative to the folder, with `/` between segments.
+    pub name: String,
+    pub path: PathBuf,
+}
+
+#[derive(Default)]
+pub struct Listing {
+    /// In byte order of their names.
+    pub members: Vec<Member>,
+    /// Whether the filter left a file out.
+    pub filtered: bool,
+}
+
+/// Follows links. What `filter` excludes is not looked at, so it may be unreadable or a loop.
+pub fn list(root: &Path, filter: &Filter) -> Result<Listing> {
+    if !root.metadata().map_err(|error| Failure::unreadable(root, error))?.is_dir() {
+        return Err(Failure::input(format!("{} is not a folder", root.display())));
+    }
+    let mut listing = Listing::default();
+    let mut walk = WalkDir::new(root).min_depth(1).follow_links(true).into_iter();
+    while let Some(entry) = walk.next() {
+        let entry = match entry {
+            Ok(entry) => entry,
+            Err(error) => {
+                let path = error.path().unwrap_or(root);
+                let name = name_of(root, path);
+                if if path.is_dir() { excludes_folder(filter, &name) } else { !filter.includes(&name) } {
+                    continue;
+                }
+                return Err(refusal(path, &error));
+            }
+        };
+        let name = name_of(root, entry.path());
+        if entry.file_type().is_dir() {
+            if excludes_folder(filter, &name) {
+                walk.skip_current_dir();
+            }
+        } else if filter.includes(&name) {
+            check(root, &entry, &name)?;
+            listing.members.push(Member { name, path: entry.into_path() });
+        } else {
+            listing.filtered = true;
+        }
+    }
+    listing.members.sort_unstable_by(|a, b| a.name.cmp(&b.name));
+    Ok(listing)
+}
+
+fn relative<'a>(root: &Path, path: &'a Path) -> &'a Path {
+    path.strip_prefix(root).unwrap_or(path)
+}
+
+fn name_of(root: &Path, path: &Path) -> String {
+    relative(root, path).iter().map(|segment| segment.to_string_lossy()).collect::<Vec<_>>().join("/")
+}
+
+fn excludes_folder(filter: &Filter, name: &str) -> bool {
+    // The start that is found is shorter than the name, so it is at most the folder and its slash.
+    filter.excluded_start(&format!("{name}/\0")).is_some()
+}
+
+fn check(root: &Path, entry: &walkdir::DirEntry, name: &str) -> Result<()> {
+    let problem = if !entry.file_type().is_file() {
+        "is neither a file nor a folder. Remove it"
+    } else if relative(root, entry.path()).to_str().is_none() {
+        "has a name that is not UTF-8, as an S3 key must be. Rename it"
+    } else if name.contains('\\') {
+        "has a backslash in its name, which would be deployed as a slash. Rename it"
+    } else {
+        return Ok(());
+    };
+    Err(Failure::input(format!("{} {problem}", entry.path().display())))
+}
+
+fn refusal(path: &Path, error: &walkdir::Error) -> Failure {
+    let shown = path.display();
+    match (error.loop_ancestor(), error.io_error(), path.read_link()) {
+        (Some(ancestor), ..) => {
+            Failure::input(format!("The link {shown} makes a loop: it leads back to {}", ancestor.display()))
+        }
+        (_, Some(cause), Ok(target)) => {
+            Failure::input(format!("Cannot follow the link {shown} to {}: {cause}", target.display()))
+        }
+        (_, Some(cause), _) => Failure::unreadable(path, cause),
+        _ => Failure::unreadable(path, error),
+    }
+}
