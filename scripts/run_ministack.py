@@ -6,15 +6,18 @@
 The only line on stdout is the port, printed once it accepts connections. Logs go to stderr.
 SIGTERM or Ctrl-C ends the server and its Lambda processes.
 
-Two things are brought closer to CloudFormation, because ownership and deletion depend on them:
-a bucket gets its `Tags` and its stack's system tags, and a bucket that holds objects cannot be
-deleted. Invalidations complete at once, except while their distribution has the tag
-`hold-invalidations`: give it the value 0, and it counts the answers that said InProgress.
+It is brought closer to CloudFormation where the tests depend on that:
+
+- A bucket gets its `Tags` and its stack's system tags, and cannot be deleted while it has objects.
+- Nested stacks can be updated, and deleted by `sam delete`.
+- Invalidations complete at once, except while their distribution has the tag `hold-invalidations`.
+  Give it the value 0, and it counts the answers that said InProgress.
 """
 
 import argparse
 import contextlib
 import os
+import re
 import socket
 import sys
 import tempfile
@@ -98,6 +101,38 @@ def mend_buckets() -> None:
     handlers.update(create=create_bucket, update=update_bucket, delete=delete_bucket)
 
 
+def mend_nested_stacks(port: int) -> None:
+    from ministack.services import cloudformation
+    from ministack.services.cloudformation import provisioners
+
+    update = provisioners._update_resource
+    get_template = cloudformation._ACTION_HANDLERS["GetTemplate"]
+
+    def update_keeping_attributes(
+        kind: str,
+        physical_id: str,
+        old: Properties,
+        new: Properties,
+        stack: str,
+        logical_id: str | None = None,
+        attributes: Properties | None = None,
+    ) -> Any:
+        # A nested stack passes none, so its unchanged resources would lose theirs.
+        if attributes is None:
+            resources = (cloudformation._stacks.get(stack) or {}).get("_resources", {})
+            attributes = resources.get(logical_id, {}).get("Attributes")
+        return update(kind, physical_id, old, new, stack, logical_id, attributes)
+
+    def get_template_with_s3_urls(parameters: Properties) -> Any:
+        # To remove artifacts `sam delete` parses each TemplateURL, and knows only S3's own forms.
+        status, headers, body = get_template(parameters)
+        local = rb"(TemplateURL\W[^\n/]{0,20})" + re.escape(f"http://{HOST}:{port}/".encode())
+        return status, headers, re.sub(local, rb"\1s3://", body)
+
+    provisioners._update_resource = update_keeping_attributes
+    cloudformation._ACTION_HANDLERS["GetTemplate"] = get_template_with_s3_urls
+
+
 def allow_slow_invalidations() -> None:
     from ministack.services import cloudfront
 
@@ -143,6 +178,7 @@ def main() -> None:
         from ministack.core import lambda_runtime
 
         mend_buckets()
+        mend_nested_stacks(port)
         allow_slow_invalidations()
         threading.Thread(target=announce, args=(port, out), daemon=True).start()
         try:

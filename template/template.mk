@@ -24,10 +24,12 @@ package-lambda: $(CARGO_LAMBDA) ## Build the Lambda zips and their provider temp
 test-template: build test-rust $(PYTHON_TOOLS) $(MINISTACK) ## Test the templates, as stacks in ministack
 	$(PY)/pytest tests/stacks
 
+# A recent lastVersionCheck keeps SAM from looking online for a newer version of itself.
 lint-template: $(PYTHON_TOOLS)
 	$(PY)/cfn-lint $(TEMPLATES)
+	mkdir -p $(TOOLS)/sam && echo "{\"lastVersionCheck\": $$(date +%s).0}" > $(TOOLS)/sam/metadata.json
 	for template in $(TEMPLATES); do \
-		SAM_CLI_TELEMETRY=0 AWS_EC2_METADATA_DISABLED=true \
+		__SAM_CLI_APP_DIR=$(TOOLS)/sam SAM_CLI_TELEMETRY=0 AWS_EC2_METADATA_DISABLED=true \
 			$(PY)/sam validate --lint --region us-east-1 --template-file $$template || exit; \
 	done
 

@@ -1,7 +1,9 @@
+import json
 import os
 import re
 import shutil
 import subprocess
+import time
 import uuid
 
 import pytest
@@ -15,6 +17,9 @@ ARCHITECTURE = "x86_64"
 
 @pytest.fixture(scope="session", autouse=True)
 def _no_real_account(tmp_path_factory):
+    sam_settings = tmp_path_factory.mktemp("sam")
+    # Otherwise SAM looks online for a newer version of itself.
+    (sam_settings / "metadata.json").write_text(json.dumps({"lastVersionCheck": time.time()}))
     with pytest.MonkeyPatch.context() as patch:
         for name in [name for name in os.environ if name.startswith("AWS_")]:
             patch.delenv(name)
@@ -28,7 +33,7 @@ def _no_real_account(tmp_path_factory):
             "AWS_SHARED_CREDENTIALS_FILE": os.devnull,
             "SAM_CLI_TELEMETRY": "0",
             "SAM_CLI_POLL_DELAY": "0.2",
-            "__SAM_CLI_APP_DIR": str(tmp_path_factory.mktemp("sam")),
+            "__SAM_CLI_APP_DIR": str(sam_settings),
         }.items():
             patch.setenv(name, value)
         yield
