@@ -371,6 +371,14 @@ Resources:
                 Effect: Allow
                 Action: [logs:CreateLogStream, logs:PutLogEvents]
                 Resource: [!GetAtt ReporterLogGroup.Arn]
+              # A continued event names the uploads that it had open.
+              - Sid: DestinationObjects
+                Effect: Allow
+                Action: [s3:AbortMultipartUpload]
+                Resource: !If
+                  - HasDestinationObjects
+                  - !Ref DestinationObjectArns
+                  - !Split [",", !Join ["", [!Join ["/*,", !Ref DestinationBucketArns], "/*"]]]
               - !If
                 - HasReporterVpc
                 - Sid: Vpc

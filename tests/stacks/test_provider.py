@@ -54,9 +54,12 @@ def test_the_manual_prints_the_policy_of_both_roles(cloud, full):
     document = json.loads(text.replace("123456789012", ACCOUNT))
     printed = {statement["Sid"]: statement for statement in document["Statement"]}
     made = iam.statements(cloud, full["Role"])
-    [(sid, reporter)] = iam.statements(cloud, full["ReporterRole"]).items()
-    assert reporter["Action"] == made[sid]["Action"]
-    made[sid]["Resource"] += reporter["Resource"]
+    reporter = iam.statements(cloud, full["ReporterRole"])
+    assert reporter == {
+        "Logs": made["Logs"] | {"Resource": reporter["Logs"]["Resource"]},
+        "DestinationObjects": made["DestinationObjects"] | {"Action": ["s3:AbortMultipartUpload"]},
+    }
+    made["Logs"]["Resource"] += reporter["Logs"]["Resource"]
 
     # A role that comes first can name what the stack will create only by pattern.
     for sid in ("ReportFailure", "Continue", "Logs"):
