@@ -20,6 +20,7 @@ pub mod paths;
 mod props;
 mod server;
 mod store;
+mod sts;
 mod sync;
 mod testbed;
 mod wire;

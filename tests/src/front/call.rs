@@ -15,6 +15,8 @@ pub enum Service {
     CloudFormation,
     CloudFront,
     Lambda,
+    /// Only GetCallerIdentity, which the command line asks.
+    Sts,
     /// The presigned URL that takes the answer to an event.
     ResponseUrl,
     /// The presigned URL of a layer's zip.
@@ -130,6 +132,9 @@ impl Call {
                 call.service = Service::CloudFormation;
                 call.operation = call.query.get("Action").cloned().unwrap_or_default();
                 call.key = call.query.get("StackName").cloned().unwrap_or_default();
+            }
+            (Some("sts"), ..) if call.body.starts_with(b"Action=GetCallerIdentity") => {
+                call.name(Service::Sts, "GetCallerIdentity", "");
             }
             (Some("cloudfront"), "POST", [_, "distribution", id, "invalidation"]) => {
                 call.name(Service::CloudFront, "CreateInvalidation", id);

@@ -127,6 +127,7 @@ impl Front {
             Service::CloudFormation => self.stacks.serve(call),
             Service::CloudFront => self.cloudfront.serve(call),
             Service::Lambda => self.lambda.serve(call),
+            Service::Sts => crate::sts::caller_identity(),
             Service::LayerUrl => self.lambda.layers.download(call, request.method()),
             Service::ResponseUrl => self.inbox.receive(&request),
             Service::Unknown => {
