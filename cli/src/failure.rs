@@ -38,6 +38,10 @@ impl Failure {
         Self { code: 128 + signal, message: "Interrupted".to_owned() }
     }
 
+    pub fn is_interruption(&self) -> bool {
+        self.code > 128
+    }
+
     /// For an error from before the first write.
     pub fn of_planning(error: Error) -> Self {
         match error {

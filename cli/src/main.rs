@@ -1,37 +1,52 @@
 //! The command line: packages, plans and deploys on the engine of the custom resource.
 
-#[expect(dead_code, reason = "only packaging is wired up")]
+mod args;
+mod commands;
+mod engine;
 mod failure;
 mod folder;
-#[expect(dead_code, reason = "only packaging is wired up")]
+mod local;
+mod output;
 mod pack;
+mod progress;
+mod properties;
+mod report;
+mod request;
+mod signals;
+mod url;
 
-use std::path::PathBuf;
 use std::process::ExitCode;
 
 use clap::Parser;
+use serde_json::json;
 
-#[derive(Parser)]
-enum Command {
-    /// Zip a folder reproducibly
-    Package {
-        dir: PathBuf,
-        #[arg(long)]
-        output: PathBuf,
-    },
-}
+use crate::args::Cli;
+use crate::commands::Done;
+use crate::failure::Failure;
 
 fn main() -> ExitCode {
-    let Command::Package { dir, output } = Command::parse();
-    let result = folder::list(&dir, &Default::default()).and_then(|listing| {
-        let file = std::fs::File::create(&output).map_err(failure::Failure::failed)?;
-        pack::pack(&listing.members, pack::Compression::WhereItHelps, &file, &output.to_string_lossy())
-    });
-    result.map_or_else(
-        |failure| {
-            eprintln!("error: {}", failure.message);
+    let cli = Cli::parse();
+    let done = match tokio::runtime::Runtime::new() {
+        Ok(runtime) => {
+            let done = runtime.block_on(commands::run(&cli));
+            // After an interruption a thread may still be packing, or waiting for an answer.
+            runtime.shutdown_background();
+            done
+        }
+        Err(error) => Failure::failed(format!("Cannot start: {error}")).into(),
+    };
+    let Done { mut json, failure } = done;
+    if cli.global.json && !json.is_null() {
+        if let Some(failure) = &failure {
+            json["error"] = json!({ "code": failure.code, "message": failure.message });
+        }
+        output::print(&format!("{json:#}\n"));
+    }
+    match failure.or_else(output::failure) {
+        Some(failure) => {
+            output::error(&failure.message);
             failure.code.into()
-        },
-        |_| ExitCode::SUCCESS,
-    )
+        }
+        None => ExitCode::SUCCESS,
+    }
 }

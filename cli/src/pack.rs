@@ -25,11 +25,10 @@ pub enum Compression {
     WhereItHelps,
 }
 
-/// Returns the bytes that the members hold. `target` names `out` in messages.
-pub fn pack(members: &[Member], compression: Compression, out: &File, target: &str) -> Result<u64> {
+/// `target` names `out` in messages.
+pub fn pack(members: &[Member], compression: Compression, out: &File, target: &str) -> Result<()> {
     let unwritable = |cause: &dyn Display| Failure::failed(format!("Cannot write {target}: {cause}"));
     let mut zip = ZipWriter::new(BufWriter::new(out));
-    let mut total = 0;
     for member in members {
         let mut input = Input::open(member)?;
         // The writer takes an entry's extra field before its data, so each file is read twice.
@@ -50,17 +49,18 @@ pub fn pack(members: &[Member], compression: Compression, out: &File, target: &s
             .system(System::Unix)
             .unix_permissions(0o644)
             .large_file(input.size >= ZIP64_FROM);
+        // Info-ZIP's unzip decodes a UTF-8 name only in a header that has an extra field, and outside a UTF-8 locale
+        // it then reports that an entry's two names differ.
+        let directory_only = member.name.is_ascii();
         options
-            .add_extra_field(Recorded::FIELD_ID, recorder.finish().field(crc32), true)
+            .add_extra_field(Recorded::FIELD_ID, recorder.finish().field(crc32), directory_only)
             .and_then(|()| zip.start_file(&member.name, options))
             .map_err(|error| unwritable(&error))?;
         if input.read(|piece| zip.write_all(piece).map_err(|error| unwritable(&error)))? != crc32 {
             return Err(input.changed());
         }
-        total += input.size;
     }
-    zip.finish().map_err(|error| unwritable(&error))?.flush().map_err(|error| unwritable(&error))?;
-    Ok(total)
+    zip.finish().map_err(|error| unwritable(&error))?.flush().map_err(|error| unwritable(&error))
 }
 
 /// Judges a file by its first piece, so that images and videos are not deflated for nothing.

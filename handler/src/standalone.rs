@@ -3,9 +3,10 @@
 
 use std::sync::{Arc, Mutex};
 
+use async_trait::async_trait;
 use futures::future::{join_all, try_join_all};
 
-use crate::cloud::{Bucket, Invalidation, Listed};
+use crate::cloud::{Bucket, CallResult, Invalidation, Listed, Tags};
 use crate::context::{Context, Notice, Phase};
 use crate::error::{Error, Result};
 use crate::invalidate;
@@ -16,35 +17,53 @@ use crate::request::{Deployment, Prune, Rewrite};
 use crate::survey::{Area, Stale, next_stale, survey};
 use crate::transfer::{Ledger, Options, Transfer, Work};
 
-/// Every marker of a bucket, and whether a stack stands behind it. `account` is the caller's, if known.
-pub async fn markers(cx: &Context, bucket: &dyn Bucket, account: Option<&str>) -> Result<Vec<(Marker, Liveness)>> {
-    let markers = Marker::all(&bucket.tags().await?);
+/// Whoever runs the work.
+#[async_trait]
+pub trait Caller: Sync {
+    /// Their account, if it can be learnt. Asked only where a claim must be judged.
+    async fn account(&self) -> Option<&str>;
+}
+
+/// Every marker among a bucket's tags, and whether a stack stands behind it.
+pub async fn markers(cx: &Context, tags: &Tags, caller: &dyn Caller) -> Vec<(Marker, Liveness)> {
+    let markers = Marker::all(tags);
+    let account = if markers.iter().any(|marker| marker.claim.is_some()) { caller.account().await } else { None };
     let answers = join_all(markers.iter().map(|marker| liveness(cx.cloud.as_ref(), marker, account))).await;
-    Ok(markers.into_iter().zip(answers).collect())
+    markers.into_iter().zip(answers).collect()
 }
 
 pub struct Standalone<'a> {
     pub cx: &'a Context,
     pub deployment: &'a Deployment,
-    /// The caller's account, if known.
-    pub account: Option<&'a str>,
+    pub caller: &'a dyn Caller,
     /// Tell the observer what would happen, and change nothing.
     pub dry_run: bool,
 }
 
 impl Standalone<'_> {
-    /// Writes, prunes under [`Prune::All`], and invalidates. Returns the invalidations with their distributions.
-    pub async fn run(&self) -> Result<Vec<(String, Invalidation)>> {
-        let (cx, deployment) = (self.cx, self.deployment);
-        let (bucket, destination) = (cx.cloud.bucket(&deployment.access), &deployment.destination);
-        cx.tell(Notice::Phase(Phase::Planning));
-        let first_page = async { Ok(bucket.list(destination.prefix.as_str(), None).await?) };
-        let (plan, first_page) = tokio::try_join!(Plan::read(cx, deployment), first_page)?;
-        if !plan.has_files && !deployment.allow_empty {
+    /// Reads the sources' directories and checks them.
+    pub async fn plan(&self) -> Result<Plan> {
+        self.cx.tell(Notice::Phase(Phase::Planning));
+        let plan = Plan::read(self.cx, self.deployment).await?;
+        if !plan.has_files && !self.deployment.allow_empty {
             return Err(Error::Empty);
         }
-        plan.warnings.iter().for_each(|warning| cx.warn(warning));
+        plan.warnings.iter().for_each(|warning| self.cx.warn(warning));
+        Ok(plan)
+    }
 
+    /// The markers that own one of the plan's keys.
+    pub async fn owners(&self, plan: &Plan) -> CallResult<Vec<Marker>> {
+        let mut owners = self.counting_markers(self.cx.cloud.bucket(&self.deployment.access).as_ref()).await?;
+        owners.retain(|marker| (0..plan.entries.len()).any(|at| marker.key.scope.holds(&plan.key(at))));
+        Ok(owners)
+    }
+
+    /// Writes, prunes under [`Prune::All`], and invalidates. Returns the invalidations with their distributions.
+    pub async fn run(&self, plan: Plan) -> Result<Vec<(String, Invalidation)>> {
+        let (cx, deployment) = (self.cx, self.deployment);
+        let (bucket, destination) = (cx.cloud.bucket(&deployment.access), &deployment.destination);
+        let first_page = bucket.list(destination.prefix.as_str(), None).await?;
         let (plan, prune) = (Arc::new(plan), deployment.prune == Prune::All);
         let area = Area { destination, filter: &deployment.filter, foreign: &|_| false };
         let survey = survey(bucket.as_ref(), area, &plan, first_page, prune).await?;
@@ -65,25 +84,30 @@ impl Standalone<'_> {
         if self.dry_run { Ok(Vec::new()) } else { self.invalidate().await }
     }
 
+    /// Every marker but the claims that are proven dead.
+    async fn counting_markers(&self, bucket: &dyn Bucket) -> CallResult<Vec<Marker>> {
+        let all = markers(self.cx, &bucket.tags().await?, self.caller).await;
+        Ok(all.into_iter().filter(|(_, state)| *state != Liveness::Gone).map(|(marker, _)| marker).collect())
+    }
+
     async fn prune(&self, remover: Remover<'_>, area: Area<'_>, plan: &Plan, mut stale: Stale) -> Result<()> {
         let (cx, bucket) = (self.cx, remover.bucket);
         cx.tell(Notice::Phase(Phase::Deleting));
         loop {
             let markers = match stale.keys.is_empty() {
                 true => Ok(Vec::new()),
-                false => markers(cx, bucket, self.account).await,
+                false => self.counting_markers(bucket).await,
             };
             if let Some(error) = markers.as_ref().err().filter(|error| error.is_transient()) {
-                return Err(error.clone());
+                return Err(error.clone().into());
             }
             let spare = |key: &str| match &markers {
                 Err(error) => Some(Spared::Doubt(format!("the bucket's markers cannot be read: {error}"))),
                 Ok(markers) => {
-                    let owner =
-                        markers.iter().find(|(marker, state)| *state != Liveness::Gone && marker.key.scope.holds(key));
+                    let owner = markers.iter().find(|marker| marker.key.scope.holds(key));
                     // Nothing records the previous release here, so every matching file may belong to it.
                     let kept = self.deployment.rules.keeps_previous(area.name(key)).then_some(Spared::KeepPrevious);
-                    owner.map(|(marker, _)| Spared::Owned(marker.tag.clone())).or(kept)
+                    owner.map(|marker| Spared::Owned(marker.tag.clone())).or(kept)
                 }
             };
             if self.dry_run {

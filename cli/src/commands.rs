@@ -1,0 +1,46 @@
+//! The commands. Each prints its result as text, or under `--json` leaves that to `main`.
+
+mod consent;
+mod deploy;
+mod owners;
+mod package;
+
+use clap::CommandFactory;
+use serde_json::{Value, json};
+
+use crate::args::{Cli, Command};
+use crate::failure::{Failure, Result};
+use crate::output;
+
+/// How a command ended. One that failed may have a result as well: what it did until then.
+pub struct Done {
+    pub json: Value,
+    pub failure: Option<Failure>,
+}
+
+impl From<Failure> for Done {
+    fn from(failure: Failure) -> Self {
+        Self { json: json!({}), failure: Some(failure) }
+    }
+}
+
+impl From<Result<Value>> for Done {
+    fn from(result: Result<Value>) -> Self {
+        result.map_or_else(Self::from, |json| Self { json, failure: None })
+    }
+}
+
+pub async fn run(Cli { command, global }: &Cli) -> Done {
+    match command {
+        Command::Package(args) => package::run(args, global).await.into(),
+        Command::Plan(args) => deploy::run(args, global, true).await,
+        Command::Deploy(args) => deploy::run(args, global, false).await,
+        Command::Owners(args) => owners::run(args, global).await.into(),
+        Command::Completions { shell } => {
+            let mut script = Vec::new();
+            clap_complete::generate(*shell, &mut Cli::command(), "bucket-deployer", &mut script);
+            output::print(&String::from_utf8_lossy(&script));
+            Ok(Value::Null).into()
+        }
+    }
+}

@@ -1,0 +1,121 @@
+//! From the arguments and the properties file to the engine's [`Deployment`].
+
+use std::path::Path;
+
+use bucket_deployer::cloud::ObjectName;
+use bucket_deployer::prefix::Prefix;
+use bucket_deployer::request::{Deployment, Location, OnExisting, Prune, Reading};
+use serde_json::{Map, Value};
+
+use crate::args::Release;
+use crate::failure::{Failure, Result};
+use crate::local::{LocalFile, scratch_file, scratch_name};
+use crate::pack::{Compression, pack};
+use crate::report::Report;
+use crate::url::{S3Url, is_s3_url};
+use crate::{folder, properties};
+
+type Properties = Map<String, Value>;
+
+/// These matter to a stack alone, and in a template they are usually intrinsic functions.
+const FOR_STACKS: [&str; 5] = ["ServiceToken", "ServiceTimeout", "OwnerTag", "DestinationBucketArn", "RetainOnDelete"];
+
+const SOURCES: [&str; 3] = ["SourceBucketNames", "SourceObjectKeys", "SourceLayers"];
+
+/// Blocks while it packs folders.
+pub fn deployment(args: &Release, report: &Report) -> Result<Deployment> {
+    let mut properties = args.properties.as_deref().map(properties::read).transpose()?.unwrap_or_default();
+    let says_prune = properties.get("Prune").is_some_and(|value| !value.is_null());
+    let urls = args.sources.iter().map(|source| source_url(source)).collect::<Result<Vec<_>>>()?;
+    properties.retain(|name, _| !FOR_STACKS.contains(&name.as_str()));
+    set_sources(&mut properties, args, &urls, report);
+    set_destination(&mut properties, &args.destination)?;
+    if let Some((path, function)) = properties.iter().find_map(|(name, value)| properties::intrinsic(name, value)) {
+        return Err(Failure::input(format!(
+            "Invalid property {path}: only CloudFormation can resolve {function}. Write the value itself"
+        )));
+    }
+
+    let mut deployment = Deployment::parse(&properties.into(), Reading::Strict).map_err(Failure::of_planning)?;
+    if args.prune && deployment.prune != Prune::All {
+        return Err(Failure::input(
+            "--prune deletes every key that no source names, which the properties forbid with Prune: false or \
+             Deployed. Drop one of the two",
+        ));
+    }
+    if !args.prune && says_prune && deployment.prune != Prune::Off {
+        report.warn("The properties set Prune, but nothing is deleted without --prune");
+    }
+    deployment.prune = if args.prune { Prune::All } else { Prune::Off };
+    if deployment.on_existing == Some(OnExisting::Fail) {
+        report.warn("OnExisting: Fail guards only a stack's first deployment, and has no effect here");
+    }
+    for (at, path) in args.sources.iter().enumerate().filter(|&(at, _)| urls[at].is_none()) {
+        open_local(&mut deployment, at, path, report)?;
+    }
+    Ok(deployment)
+}
+
+fn source_url(source: &Path) -> Result<Option<S3Url>> {
+    let Some(text) = source.to_str().filter(|text| is_s3_url(text)) else { return Ok(None) };
+    let url: S3Url = text.parse().map_err(|problem| Failure::unreadable(source, problem))?;
+    if url.key.is_empty() || url.key.ends_with('/') {
+        return Err(Failure::unreadable(source, "a source in S3 is one object, not a prefix"));
+    }
+    Ok(Some(url))
+}
+
+/// A local source takes its place in the lists under its file name, so that by-position properties reach it.
+fn set_sources(properties: &mut Properties, args: &Release, urls: &[Option<S3Url>], report: &Report) {
+    if SOURCES.into_iter().filter_map(|name| properties.remove(name)).count() > 0 {
+        properties.remove("SourceVersionIds");
+        report.warn("The sources that the properties name are replaced by those on the command line");
+    }
+    let names = args.sources.iter().zip(urls).map(|(path, url)| match url {
+        Some(url) => (url.bucket.clone(), url.key.clone()),
+        None => ("local".to_owned(), path.file_name().unwrap_or(".".as_ref()).to_string_lossy().into_owned()),
+    });
+    let (buckets, keys): (Vec<_>, Vec<_>) = names.unzip();
+    properties.insert("SourceBucketNames".to_owned(), buckets.into());
+    properties.insert("SourceObjectKeys".to_owned(), keys.into());
+}
+
+/// Two destinations are refused: with one meant and the other used, `--prune` would empty the wrong place.
+fn set_destination(properties: &mut Properties, url: &S3Url) -> Result<()> {
+    for (name, given) in [("DestinationBucketName", &url.bucket), ("DestinationBucketKeyPrefix", &url.key)] {
+        if let Some(Value::String(written)) = properties.insert(name.to_owned(), given.as_str().into())
+            && Prefix::new(&written) != Prefix::new(given)
+        {
+            return Err(Failure::input(format!(
+                "The properties set {name} to {written:?}, but the command line says {given:?}. Make them agree, or \
+                 remove the property"
+            )));
+        }
+    }
+    Ok(())
+}
+
+fn open_local(deployment: &mut Deployment, at: usize, path: &Path, report: &Report) -> Result<()> {
+    let (spec, name) = (&mut deployment.sources[at], path.display().to_string());
+    if matches!(spec.location, Location::Object(ObjectName { version: Some(_), .. })) {
+        return Err(Failure::input(format!("Invalid property SourceVersionIds[{at}]: {name} is not in S3")));
+    }
+    let metadata = path.metadata().map_err(|error| Failure::unreadable(path, error))?;
+    let file = if metadata.is_file() {
+        std::fs::File::open(path).map_err(|error| Failure::unreadable(path, error))?
+    } else if !metadata.is_dir() {
+        return Err(Failure::unreadable(path, "it is neither a file nor a folder"));
+    } else if spec.extract {
+        report.progress().waiting(format!("reading {}", crate::output::printable(&name)));
+        let listing = folder::list(path, &deployment.filter)?;
+        // The engine asks whether the sources hold any file, filters aside.
+        deployment.allow_empty |= listing.filtered;
+        let file = scratch_file()?;
+        pack(&listing.members, Compression::None, &file, &scratch_name())?;
+        file
+    } else {
+        return Err(Failure::input(format!("Extract: false copies each source whole, and {name} is a folder")));
+    };
+    spec.location = Location::Open(LocalFile::source(name, file)?);
+    Ok(())
+}
