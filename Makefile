@@ -30,10 +30,8 @@ $(TOOLS)/s5cmd/.installed-$(S5CMD_VERSION):
 	micromamba create --yes --quiet --prefix "$(@D)" --channel conda-forge s5cmd=$(S5CMD_VERSION)
 	touch "$@"
 
-# Two builds, because the stand-in turns on features of shared crates that the shipped binary does not have.
 bench: tools-s5cmd tools-cdk-handler ## Measure beside the CDK handler and s5cmd (BENCH="compare --quick" for a part)
-	cargo build --release --locked --workspace --bin bench
-	cargo build --release --locked
+	cargo build --release --locked --workspace
 	taskset --cpu-list 0 "$${CARGO_TARGET_DIR:-target}/release/bench" $(BENCH)
 
 schema: ## Write the JSON Schema of the properties from the Rust types

@@ -20,6 +20,7 @@ use aws_config::retry::RetryConfig;
 use aws_config::stalled_stream_protection::StalledStreamProtectionConfig;
 use aws_config::timeout::TimeoutConfig;
 use aws_config::{BehaviorVersion, Region, SdkConfig};
+use aws_smithy_runtime_api::client::http::SharedHttpConnector;
 use aws_types::service_config::ServiceConfigKey;
 
 use self::call::Calls;
@@ -49,6 +50,7 @@ pub struct Aws(Arc<Shared>);
 
 struct Shared {
     config: SdkConfig,
+    connector: SharedHttpConnector,
     trust: Trust,
     calls: Calls,
     /// Of the requests to destinations.
@@ -64,10 +66,11 @@ struct Shared {
 impl Aws {
     pub async fn load(settings: Settings) -> Result<Self> {
         let trust = Trust::from_environment()?;
+        let connector = trust.connector(settings.patience)?;
         // Timeouts and retries are `call`'s, which knows how much time there is. The version is pinned because each
         // new one changes defaults.
         let mut loader = aws_config::defaults(BehaviorVersion::v2026_12_14())
-            .http_client(trust.sdk_client(settings.patience)?)
+            .http_client(http::sdk_client(connector.clone()))
             .retry_config(RetryConfig::disabled())
             .timeout_config(TimeoutConfig::disabled())
             .stalled_stream_protection(StalledStreamProtectionConfig::disabled());
@@ -80,21 +83,23 @@ impl Aws {
         if let Some(url) = settings.endpoint_url {
             loader = loader.endpoint_url(url);
         }
-        Self::new(loader.load().await, trust, settings.patience)
+        Self::new(loader.load().await, connector, trust, settings.patience)
     }
 
-    fn new(config: SdkConfig, trust: Trust, patience: Duration) -> Result<Self> {
+    /// `connector` is the one behind `config`.
+    fn new(config: SdkConfig, connector: SharedHttpConnector, trust: Trust, patience: Duration) -> Result<Self> {
         // Any region will do for S3, which names the right one.
         let region = config.region().cloned().unwrap_or(Region::from_static("us-east-1"));
         Ok(Self(Arc::new(Shared {
             config: config.into_builder().region(region).build(),
             calls: Calls::new(patience),
             throttle: Throttle::default(),
-            s3: s3::Clients::new(trust.sdk_client(patience)?),
+            s3: s3::Clients::new(http::sdk_client(trust.connector(patience)?)),
             cloudformation: Mutex::default(),
             cloudfront: OnceLock::new(),
             cloudformation_unreachable: AtomicBool::new(false),
             s3control_unusable: AtomicBool::new(false),
+            connector,
             trust,
         })))
     }

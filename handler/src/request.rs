@@ -90,6 +90,22 @@ scalars::choice! {
 }
 
 impl Deployment {
+    /// Whether `next` uses a key of this release again, which may by now hold other files than this release had. A key
+    /// with a content hash in it, as the CDK, SAM and `bucket-deployer package` make them, is never overwritten.
+    pub fn may_be_overwritten_by(&self, next: &Self) -> bool {
+        let is_hashed = |key: &str| key.split(|c: char| !c.is_ascii_hexdigit()).any(|digits| digits.len() >= 32);
+        let same_key = |a: &ObjectName, b: &ObjectName| (&a.bucket, &a.key) == (&b.bucket, &b.key);
+        let mut loose = self.objects().filter(|object| object.version.is_none() && !is_hashed(&object.key));
+        loose.any(|own| next.objects().any(|other| same_key(own, other)))
+    }
+
+    /// The sources that are in S3.
+    pub fn objects(&self) -> impl Iterator<Item = &ObjectName> {
+        self.sources
+            .iter()
+            .filter_map(|spec| if let Location::Object(object) = &spec.location { Some(object) } else { None })
+    }
+
     /// Whether a Delete, as the last owner, would leave nothing under the prefix.
     pub fn sweeps_prefix(&self) -> bool {
         self.delete_scope == DeleteScope::Prefix || (self.prune == Prune::All && self.filter.exclude.is_empty())

@@ -4,7 +4,7 @@ use std::io::{Read, Seek, SeekFrom};
 
 use zip::CompressionMethod;
 use zip::read::Config;
-use zip::result::ZipResult;
+use zip::result::{ZipError, ZipResult};
 use zip::unstable::format::blocks::ZipCentralEntryBlock;
 use zip::unstable::read::ZipIterable;
 
@@ -50,7 +50,12 @@ struct Reader {
 
 impl Reader {
     fn read(mut self, window: &mut Window) -> Result<Directory> {
-        let mut archive = ZipIterable::try_new(window, Config::default()).map_err(|error| self.invalid(error))?;
+        let mut archive = ZipIterable::try_new(window, Config::default()).map_err(|error| match error {
+            ZipError::InvalidArchive(detail) => self.invalid(format!(
+                "it is not a zip file, or is cut short ({detail}). To copy a file as it is, set Extract: false"
+            )),
+            other => self.invalid(other),
+        })?;
         let (first, count) = (self.directory.entries.len(), archive.len() as u64);
         if first as u64 + count > MAX_ENTRIES {
             return Err(self.invalid(format!("too many entries: {count}, and the limit is {MAX_ENTRIES} in all")));

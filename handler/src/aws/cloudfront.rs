@@ -20,7 +20,8 @@ pub async fn create(aws: &Aws, distribution: &str, paths: &[String], reference: 
 }
 
 pub async fn get(aws: &Aws, distribution: &str, id: &str) -> CallResult<Invalidation> {
-    let call = call(aws, ("GetInvalidation", "cloudfront:GetInvalidation"), distribution);
+    let call =
+        call(aws, ("GetInvalidation", "cloudfront:GetInvalidation"), &format!("{distribution}, invalidation {id},"));
     let attempt = || async {
         read(client(aws).get_invalidation().distribution_id(distribution).id(id).send().await?.invalidation)
     };

@@ -41,15 +41,15 @@ impl Trust {
         Ok(Self { bundle: Some(bundle) })
     }
 
-    /// A client with a connection pool of its own.
-    pub(super) fn sdk_client(&self, patience: Duration) -> Result<SharedHttpClient> {
+    /// A new pool of connections.
+    pub(super) fn connector(&self, patience: Duration) -> Result<SharedHttpConnector> {
         let mut store = TrustStore::empty().with_native_roots(self.bundle.is_none());
         for certificate in self.bundle.iter().flatten() {
             let body = BASE64_STANDARD.encode(certificate);
             store.add_pem_certificate(format!("-----BEGIN CERTIFICATE-----\n{body}\n-----END CERTIFICATE-----\n"));
         }
         let context = TlsContext::builder().with_trust_store(store).build().map_err(setup)?;
-        let connector = SharedHttpConnector::new(
+        Ok(SharedHttpConnector::new(
             Connector::builder()
                 .connector_settings(HttpConnectorSettings::builder().connect_timeout(patience / 2).build())
                 .proxy_config(ProxyConfig::from_env())
@@ -57,8 +57,7 @@ impl Trust {
                 .tls_provider(Provider::Rustls(CryptoMode::Ring))
                 .tls_context(context)
                 .build(),
-        );
-        Ok(http_client_fn(move |_, _| connector.clone()))
+        ))
     }
 
     /// A client for a presigned URL.
@@ -79,6 +78,10 @@ impl Trust {
         let tls = tls.map_err(setup)?.with_root_certificates(store).with_no_client_auth();
         reqwest::Client::builder().tls_backend_preconfigured(tls).redirect(Policy::none()).build().map_err(setup)
     }
+}
+
+pub fn sdk_client(connector: SharedHttpConnector) -> SharedHttpClient {
+    http_client_fn(move |_, _| connector.clone())
 }
 
 fn setup(error: impl ToString) -> Error {

@@ -2,6 +2,7 @@
 
 mod destination;
 mod fields;
+mod replay;
 mod source;
 
 use std::collections::HashMap;

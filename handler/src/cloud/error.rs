@@ -48,6 +48,11 @@ impl CallError {
         Self(Box::new(Details { operation, permission, target, fault, code, message }))
     }
 
+    /// The same error, for one of the things that a call was about.
+    pub fn about(&self, target: String) -> Self {
+        Self(Box::new(Details { target, ..(*self.0).clone() }))
+    }
+
     pub fn fault(&self) -> Fault {
         self.0.fault
     }

@@ -57,10 +57,10 @@ async fn publish(tenure: &mut Tenure<'_>, bucket: &Arc<dyn Bucket>) -> Result<()
     tenure.move_in(&witness, &first_page).await?;
     let tenure = &*tenure;
 
-    // The CDK's handler gives some files other content types, so what it wrote is looked at.
-    let trusted = tenure.id.own().is_some();
     let proofs = match old.as_ref().and_then(|old| old.as_ref().ok()) {
         Some(old) => {
+            // The CDK's handler gives some files other content types, so what it wrote is looked at.
+            let trusted = tenure.id.own().is_some() && !old.may_be_overwritten_by(deployment);
             plan.header_proofs(&old.rules, old_plan.as_ref().and_then(|old| old.as_ref().ok()).filter(|_| trusted))
         }
         None => vec![HeaderProof::Look; plan.entries.len()],

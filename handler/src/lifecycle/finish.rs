@@ -102,10 +102,7 @@ impl Run<'_> {
     }
 
     fn attributes(&self, deployment: &Deployment, versions: Vec<String>) -> Attributes {
-        let keys = deployment.sources.iter().filter_map(|spec| match &spec.location {
-            Location::Object(object) if deployment.output_object_keys => Some(&object.key),
-            _ => None,
-        });
+        let keys = deployment.objects().filter(|_| deployment.output_object_keys).map(|object| &object.key);
         let ledger = lock(&self.ledger);
         let mut attributes = attributes([
             ("SourceObjectKeys", json!(keys.collect::<Vec<_>>())),

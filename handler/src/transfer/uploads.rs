@@ -1,6 +1,6 @@
 //! Keeps track of multipart uploads from outside the work, so that they can be aborted however it ends.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::time::{SystemTime, UNIX_EPOCH};
 
 use futures::future::join_all;
@@ -32,8 +32,8 @@ pub struct OpenUploads {
     since: u64,
     /// Id to key.
     known: BTreeMap<String, String>,
-    /// Keys that may have an upload whose id nobody learnt.
-    unsure: BTreeSet<String>,
+    /// Keys that may have an upload whose id nobody learnt, and how many starts left that doubt.
+    unsure: BTreeMap<String, u32>,
 }
 
 impl OpenUploads {
@@ -41,15 +41,16 @@ impl OpenUploads {
     pub fn new<'a>(inherited: impl IntoIterator<Item = &'a Upload>) -> Self {
         let now = SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default().as_secs();
         let known = inherited.into_iter().map(|upload| (upload.id.clone(), upload.key.clone())).collect();
-        Self { since: now.saturating_sub(CLOCK_SKEW), known, unsure: BTreeSet::new() }
+        Self { since: now.saturating_sub(CLOCK_SKEW), known, unsure: BTreeMap::new() }
     }
 
     pub fn record(&mut self, event: UploadEvent) {
         match event {
-            UploadEvent::Opening { key } => drop(self.unsure.insert(key)),
+            UploadEvent::Opening { key } => *self.unsure.entry(key).or_default() += 1,
             UploadEvent::Opened { key, id, alone } => {
                 if alone {
-                    self.unsure.remove(&key);
+                    self.unsure.entry(key.clone()).and_modify(|starts| *starts -= 1);
+                    self.unsure.retain(|_, starts| *starts > 0);
                 }
                 self.known.insert(id, key);
             }
@@ -65,7 +66,7 @@ impl OpenUploads {
     pub async fn abort(&mut self, bucket: &dyn Bucket, keep: &[&Upload]) -> Vec<CallError> {
         let (unsure, since) = (std::mem::take(&mut self.unsure), self.since);
         let mut errors = Vec::new();
-        for (key, found) in unsure.iter().zip(join_all(unsure.iter().map(|key| bucket.open_uploads(key, since))).await)
+        for (key, found) in unsure.keys().zip(join_all(unsure.keys().map(|key| bucket.open_uploads(key, since))).await)
         {
             match found {
                 Ok(ids) => self.known.extend(ids.into_iter().map(|id| (id, key.clone()))),

@@ -13,6 +13,7 @@ use aws_sdk_s3::types::{
 use bytes::Bytes;
 
 use super::fields::{self, with_headers};
+use super::replay::Replay;
 use super::{Place, Role};
 use crate::aws::call::{Call, Persistence};
 use crate::aws::failure::Failure;
@@ -35,6 +36,7 @@ macro_rules! request {
 pub struct Destination {
     place: Place,
     access: BucketAccess,
+    replay: Replay,
 }
 
 impl Destination {
@@ -42,6 +44,7 @@ impl Destination {
         Self {
             place: Place { aws: aws.clone(), bucket: access.name.clone(), role: Role::Destination },
             access: access.clone(),
+            replay: Replay::default(),
         }
     }
 
@@ -53,6 +56,31 @@ impl Destination {
     fn copying(&self, operation: &'static str, key: &str, from: &dyn Source) -> Call {
         let call = self.place.call((operation, "s3:PutObject, and s3:GetObject on the source,"), key).moving(PART);
         Call { target: format!("{} from {}", call.target, from.name()).into(), ..call }
+    }
+
+    async fn put_through(
+        &self,
+        client: Client,
+        key: &str,
+        body: Bytes,
+        checksum: Checksum,
+        headers: &Headers,
+    ) -> Result<Option<ServerSideEncryption>, Failure> {
+        let mut request = with_headers!(request!(self, client.put_object()), headers)
+            .key(key)
+            .body(body.into())
+            .checksum_algorithm(fields::algorithm_of(checksum))
+            .set_checksum_crc32(fields::crc32_field(Some(checksum)))
+            .set_checksum_sha256(fields::sha256_field(Some(checksum)))
+            .customize();
+        if headers.content_type.is_none() {
+            // The SDK would send a type of its own in place of S3's default.
+            request = request.mutate_request(|request| drop(request.headers_mut().remove("content-type")));
+        }
+        if !self.access.sign_content {
+            request = request.disable_payload_signing().interceptor(self.replay.recorder(key, headers));
+        }
+        Ok(request.send().await?.server_side_encryption)
     }
 
     /// Retries only the keys that S3 reports with a transient error.
@@ -87,7 +115,8 @@ impl Destination {
         let result = self.place.run(call, attempt).await;
         let mut failures = std::mem::take(&mut *lock(&refused));
         if let Err(error) = result {
-            failures.extend(lock(&pending).drain(..).map(|key| (key, error.clone())));
+            let about = |key: &str| error.about(format!("s3://{}/{key}", self.access.name));
+            failures.extend(lock(&pending).iter().map(|key| (key.clone(), about(key))));
         }
         failures
     }
@@ -135,22 +164,17 @@ impl Bucket for Destination {
     }
 
     async fn put(&self, key: &str, body: Bytes, checksum: Checksum, headers: &Headers) -> CallResult<Written> {
-        let attempt = |client: Client| {
-            let request = with_headers!(request!(self, client.put_object()), headers)
-                .key(key)
-                .body(body.clone().into())
-                .checksum_algorithm(fields::algorithm_of(checksum))
-                .set_checksum_crc32(fields::crc32_field(Some(checksum)))
-                .set_checksum_sha256(fields::sha256_field(Some(checksum)));
-            let mut request = request.customize();
-            if headers.content_type.is_none() {
-                // The SDK would send a type of its own in place of S3's default.
-                request = request.mutate_request(|request| drop(request.headers_mut().remove("content-type")));
-            }
-            if !self.access.sign_content {
-                request = request.disable_payload_signing();
-            }
-            async { Ok(Written { opaque: self.is_opaque(request.send().await?.server_side_encryption()) }) }
+        let body = &body;
+        let attempt = |client: Client| async move {
+            let encryption = match self.replay.model(headers) {
+                Some(model) => self
+                    .replay
+                    .put(&self.place.aws, &model, key, body.clone(), checksum)
+                    .await?
+                    .map(|name| name.as_str().into()),
+                None => Box::pin(self.put_through(client, key, body.clone(), checksum, headers)).await?,
+            };
+            Ok(Written { opaque: self.is_opaque(encryption.as_ref()) })
         };
         self.place.run(self.place.call(("PutObject", PUT), key).moving(body.len() as u64), attempt).await
     }

@@ -47,12 +47,16 @@ pub fn tags(set: Vec<Tag>) -> Tags {
     set.into_iter().map(|tag| (tag.key, tag.value)).collect()
 }
 
+pub fn in_path(key: &str) -> String {
+    utf8_percent_encode(key, IN_PATH).to_string()
+}
+
 pub fn copy_source(source: &dyn Source) -> Result<String, Failure> {
     let object =
         source.object().ok_or_else(|| Failure::new(Fault::Refused, "InvalidRequest", "the source is not in S3"))?;
     let version =
         object.version.as_ref().map(|version| format!("?versionId={}", utf8_percent_encode(version, IN_QUERY)));
-    Ok(format!("{}/{}{}", object.bucket, utf8_percent_encode(&object.key, IN_PATH), version.unwrap_or_default()))
+    Ok(format!("{}/{}{}", object.bucket, in_path(&object.key), version.unwrap_or_default()))
 }
 
 /// The SDK leaves a listed key as it came. A store that does not encode does not say that it did.

@@ -7,7 +7,7 @@ use aws_config::retry::RetryConfig;
 use aws_config::{BehaviorVersion, Region, SdkConfig};
 use aws_sdk_s3::config::http::{HttpRequest, HttpResponse};
 use aws_sdk_s3::config::{Credentials, SharedCredentialsProvider};
-use aws_smithy_runtime_api::client::http::{HttpConnector, HttpConnectorFuture, SharedHttpConnector, http_client_fn};
+use aws_smithy_runtime_api::client::http::{HttpConnector, HttpConnectorFuture, SharedHttpConnector};
 
 use crate::aws::{Aws, Trust};
 use crate::cloud::{BucketAccess, Cloud};
@@ -51,9 +51,9 @@ async fn requests_for(change: TagChange, deny_control: bool, endpoint: Option<&s
         .region(Region::new("eu-west-1"))
         .retry_config(RetryConfig::disabled())
         .credentials_provider(SharedCredentialsProvider::new(Credentials::new("test", "test", None, None, "test")))
-        .http_client(http_client_fn(move |_, _| connector.clone()));
+        .http_client(crate::aws::http::sdk_client(connector.clone()));
     config.set_endpoint_url(endpoint.map(str::to_owned));
-    let aws = Aws::new(config.build(), Trust::default(), Duration::from_secs(60)).unwrap();
+    let aws = Aws::new(config.build(), connector, Trust::default(), Duration::from_secs(60)).unwrap();
     let bucket = aws.bucket(&BucketAccess { name: "site".to_owned(), ..BucketAccess::default() });
     change_tags(bucket.as_ref(), STACK, &change).await.unwrap();
     recorder.requests.lock().unwrap().clone()
