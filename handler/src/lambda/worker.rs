@@ -126,6 +126,7 @@ impl Observer for Reporter {
             Notice::Phase(phase) => {
                 let mut progress = lock(&self.progress);
                 if std::mem::replace(&mut progress.phase, phase) != phase {
+                    progress.waiting_on = None;
                     log_progress(&progress);
                     self.send(&Report::Progress(progress.clone()));
                 }
