@@ -1,0 +1,147 @@
+//! What the log holds, and what it never does.
+
+use serde_json::{Value, json};
+use testbed::process::Signal;
+use testbed::{
+    Fault, Function, FunctionConfig, LAYER_SIGNATURE, Props, RESPONSE_SIGNATURE, Resource, SECRET_KEY, Testbed, zip_of,
+};
+
+use crate::support::*;
+
+const SECRET: &str = "hunter2";
+
+fn logging_at(aws: &Testbed, level: &str) -> Function {
+    let env = ["AWS_LAMBDA_LOG_LEVEL", "RUST_LOG"].map(|name| (name.to_owned(), level.to_owned()));
+    let env = [&env[..], &[("RUST_BACKTRACE".to_owned(), "full".to_owned())]].concat();
+    aws.function(FunctionConfig { env, timeout: 2 * SHORT, ..FunctionConfig::default() })
+}
+
+fn lines(function: &Function) -> Vec<Value> {
+    let parse = |line| serde_json::from_str(line).unwrap_or_else(|_| panic!("this line is no JSON: {line}"));
+    function.logs().lines().map(parse).collect()
+}
+
+fn with_message<'a>(lines: &'a [Value], message: &str) -> Vec<&'a Value> {
+    lines.iter().filter(|line| line["message"] == message).collect()
+}
+
+#[test]
+fn a_request_logs_its_start_its_progress_and_a_summary() {
+    let aws = Testbed::embedded();
+    let function = function(&aws);
+    aws.site().put("stale", "x");
+    let event = create(&aws, &function, &files(&aws, &["app.js", "index.html"]));
+    event.answer().assert_success();
+
+    let lines = lines(&function);
+    for line in &lines {
+        assert!(line["timestamp"].as_str().unwrap().ends_with('Z') && line["level"] == "INFO", "{line}");
+        assert_eq!(line["requestId"].as_str().unwrap(), lines[0]["requestId"]);
+    }
+    assert_eq!(lines[0]["cloudFormationRequestId"], event.json["RequestId"]);
+    let progress = with_message(&lines, "progress");
+    assert!(progress.iter().any(|line| line["files"] == 2 && line["filesDone"] == 1), "{progress:?}");
+    let summary = lines.last().unwrap();
+    let fields = ["message", "status", "uploaded", "unchanged", "deleted"].map(|name| &summary[name]);
+    assert_eq!(json!(fields), json!(["summary", "SUCCESS", 2, 0, 1]));
+}
+
+#[test]
+fn a_new_phase_does_not_name_a_call_of_the_one_before() {
+    let aws = Testbed::embedded();
+    let function = function(&aws);
+    aws.fail_times(5, Fault::ServerError, |call| call.is_write());
+    create(&aws, &function, &files(&aws, &["a"])).answer().assert_success();
+    let lines = lines(&function);
+    assert_eq!(lines.iter().find(|line| line["phase"] == "deleting").unwrap()["waitingOn"], Value::Null);
+}
+
+#[test]
+fn debug_names_each_file_and_a_name_cannot_forge_a_line() {
+    let aws = Testbed::embedded();
+    let function = logging_at(&aws, "DEBUG");
+    let name = "a\"}\n{\"message\":\"summary";
+    create(&aws, &function, &files(&aws, &[name])).answer().assert_success();
+    let lines = lines(&function);
+    assert_eq!(with_message(&lines, "written")[0]["key"], name);
+    assert_eq!(with_message(&lines, "summary").len(), 1);
+}
+
+#[test]
+fn at_the_error_level_only_a_failure_is_logged() {
+    let aws = Testbed::embedded();
+    let function = logging_at(&aws, "ERROR");
+    create(&aws, &function, &files(&aws, &["a"])).answer().assert_success();
+    assert_eq!(function.logs(), "");
+    let response = create(&aws, &function, &Props::from_keys(&["missing.zip"])).answer();
+    assert_eq!(with_message(&lines(&function), "summary")[0]["reason"], response.reason());
+}
+
+fn with_secrets(aws: &Testbed) -> Props {
+    aws.release(&[("config.json", "<<marker>> %rule%")])
+        .set("SourceMarkers", json!([{ "<<marker>>": SECRET }]))
+        .set("Rules", json!([{ "Match": "*.json", "Substitute": { "%rule%": SECRET } }]))
+        .set("Files", json!({ "inline.txt": SECRET }))
+}
+
+#[track_caller]
+fn assert_no_secret(text: &str) {
+    for secret in [SECRET, SECRET_KEY, RESPONSE_SIGNATURE, LAYER_SIGNATURE, "custom-resource-response"] {
+        assert!(!text.contains(secret), "{secret} is in: {text}");
+    }
+}
+
+#[test]
+fn no_secret_comes_out_of_a_failed_call_or_a_dead_worker() {
+    let aws = Testbed::embedded();
+    let function = logging_at(&aws, "TRACE");
+    let layered = with_secrets(&aws).set("SourceLayers", [aws.publish_layer(zip_of(&[("layer.txt", "x")]))]);
+    for operation in ["GetLayerContent", "PutObject"] {
+        aws.fail_times(2, Fault::ResetBefore, move |call| call.is(operation));
+        aws.fail(Fault::Deny, move |call| call.is(operation));
+        aws.fail_times(2, Fault::ResetBefore, |call| call.is("PutResponse"));
+        assert_no_secret(create(&aws, &function, &layered).answer().assert_failed(&["AccessDenied"]).reason());
+        aws.clear_hooks();
+    }
+
+    let gate = aws.hold(|call| call.is_write());
+    let pending = create(&aws, &function, &layered).send();
+    gate.reached();
+    function.signal_children(Signal::TERM);
+    assert_no_secret(pending.wait().assert_failed(&["crashed"]).reason());
+    gate.open();
+
+    assert_no_secret(&create(&aws, &function, &layered).answer().assert_success().body.to_string());
+    assert_eq!(aws.site().text("config.json"), format!("{SECRET} {SECRET}"));
+    assert!(lines(&function).iter().any(|line| line["level"] == "DEBUG"));
+    assert_no_secret(&function.logs());
+}
+
+#[test]
+fn no_secret_comes_out_of_a_property_of_the_wrong_shape() {
+    let aws = Testbed::embedded();
+    let function = logging_at(&aws, "TRACE");
+    for (name, value) in [
+        ("SourceMarkers", json!(SECRET)),
+        ("SourceMarkers", json!([SECRET])),
+        ("SourceMarkers", json!([{ "a": [SECRET] }])),
+        ("SourceMarkers", json!([{ "": SECRET }])),
+        ("SourceMarkers", json!([{ "a": SECRET }, { "b": SECRET }])),
+        ("Files", json!(SECRET)),
+        ("Files", json!({ "a": { "b": SECRET } })),
+        ("Files", json!({ "../a": SECRET })),
+        ("Rules", json!([{ "Match": "*", "Substitute": SECRET }])),
+        ("Rules", json!([{ "Match": "*", "Substitute": { "a": [SECRET] } }])),
+        ("Rules", json!([{ "Match": "*", "Substitude": { "a": SECRET } }])),
+    ] {
+        let stack = aws.stack_with("web", &function);
+        let resource = Resource::new("Site", with_secrets(&aws).set(name, value));
+        let response = stack.create_event(&resource).answer();
+        assert_no_secret(response.assert_failed(&[name]).reason());
+        stack.delete_event(response.physical_id(), &resource).answer().assert_success();
+    }
+    let mut garbled = create(&aws, &function, &with_secrets(&aws)).json;
+    garbled["RequestType"] = SECRET.into();
+    assert_no_secret(&format!("{:?}", function.invoke(garbled).ending));
+    assert_no_secret(&function.logs());
+}

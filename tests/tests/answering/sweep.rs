@@ -1,0 +1,134 @@
+//! The fault sweep: each request of a Create, an Update and a Delete goes wrong in each way.
+//!
+//! Requests overlap, so "the k-th" is named by what it asks and how often that has been asked before.
+
+mod scenario;
+
+use std::collections::HashMap;
+use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
+use std::sync::{Arc, LazyLock};
+
+use testbed::process::Signal;
+use testbed::{Call, Fault, FunctionConfig, Service};
+
+use self::scenario::{Kind, Scenario};
+use crate::support::*;
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+enum Mishap {
+    Meets(Fault),
+    /// The request takes effect, and the worker dies before it hears so.
+    Kill,
+}
+
+#[derive(Clone)]
+struct Request {
+    name: String,
+    earlier: usize,
+    /// The handler does not wait for a look at the stack that it turns out not to need.
+    optional: bool,
+}
+
+fn name(call: &Call) -> String {
+    match call.service {
+        Service::S3 => format!("{} {} {}", call.operation, call.key, part_number(call)),
+        _ => call.operation.clone(),
+    }
+}
+
+/// What each kind of event asks when nothing goes wrong. The response has tests of its own.
+static REQUESTS: LazyLock<Vec<(Kind, Request)>> = LazyLock::new(|| {
+    let mut requests = Vec::new();
+    for kind in [Kind::Create, Kind::Update, Kind::Delete] {
+        let scenario = Scenario::new(kind, false, FunctionConfig::default());
+        let start = scenario.aws.call_count();
+        scenario.event.answer().assert_success();
+        scenario.assert_complete();
+        let mut seen = HashMap::new();
+        for call in scenario.aws.calls_since(start).iter().filter(|call| !call.is("PutResponse")) {
+            let earlier = *seen.entry(name(call)).and_modify(|count| *count += 1).or_insert(0);
+            let optional = call.service == Service::CloudFormation;
+            requests.push((kind, Request { name: name(call), earlier, optional }));
+        }
+    }
+    requests
+});
+
+/// `width` cases run at a time.
+fn sweep(mishap: Mishap, width: usize) {
+    let mut cases = Vec::new();
+    for continue_on_error in [false, true] {
+        for (kind, request) in REQUESTS.iter() {
+            let label =
+                format!("{kind:?}, {} #{}, ContinueOnError {continue_on_error}", request.name, request.earlier + 1);
+            cases.push((label, (*kind, request, continue_on_error)));
+        }
+    }
+    println!("{mishap:?}: {} cases", cases.len());
+    in_threads(width, cases, |(kind, request, continue_on_error)| run(kind, request, mishap, continue_on_error));
+}
+
+fn run(kind: Kind, request: &Request, mishap: Mishap, continue_on_error: bool) {
+    let mut config = FunctionConfig::default();
+    if mishap == Mishap::Meets(Fault::Stall) {
+        config.timeout = SHORT;
+    }
+    let scenario = Scenario::new(kind, continue_on_error, config);
+    let (aws, seen) = (&scenario.aws, Arc::new(AtomicUsize::new(0)));
+    let (counter, target) = (seen.clone(), request.clone());
+    let is_target = move |call: &Call| name(call) == target.name && counter.fetch_add(1, SeqCst) == target.earlier;
+    let function = scenario.function.clone();
+    match mishap {
+        Mishap::Meets(fault) => aws.fail(fault, is_target),
+        Mishap::Kill => aws.after_request(move |call| {
+            if is_target(call) {
+                function.signal_children(Signal::KILL);
+            }
+        }),
+    }
+
+    let response = scenario.event.answer();
+    assert!(request.optional || seen.load(SeqCst) > request.earlier, "the request was never made");
+    scenario.assert_unharmed();
+    match mishap {
+        // A success with a warning: what cannot be told is kept.
+        Mishap::Meets(Fault::Deny) if response.is_success() => scenario.assert_release_is_there(),
+        Mishap::Meets(Fault::Deny) => drop(response.assert_failed(&["AccessDenied"])),
+        Mishap::Kill if !response.is_success() => drop(response.assert_failed(&["out of memory"])),
+        _ => {
+            response.assert_success();
+            return scenario.assert_complete();
+        }
+    }
+
+    let responses = scenario.event.send().wait_all();
+    assert_eq!(responses.len(), 2);
+    responses[1].assert_success();
+    scenario.assert_unharmed();
+    scenario.assert_complete();
+}
+
+#[test]
+fn denied() {
+    sweep(Mishap::Meets(Fault::Deny), 2);
+}
+
+#[test]
+fn a_server_error() {
+    sweep(Mishap::Meets(Fault::ServerError), 2);
+}
+
+#[test]
+fn a_reset() {
+    sweep(Mishap::Meets(Fault::ResetAfter), 2);
+}
+
+#[test]
+fn a_stall() {
+    sweep(Mishap::Meets(Fault::Stall), 10);
+}
+
+#[test]
+fn killed() {
+    sweep(Mishap::Kill, 2);
+}
