@@ -1,17 +1,18 @@
 //! Shows how far the work is on standard error: a bar on a terminal, and elsewhere a plain line now and then.
 
+use std::fmt;
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
 use bucket_deployer::context::lock;
-use indicatif::{DecimalBytes, HumanDuration, ProgressBar, ProgressDrawTarget, ProgressStyle};
+use indicatif::{DecimalBytes, HumanDuration, ProgressBar, ProgressDrawTarget, ProgressState, ProgressStyle};
 
 use crate::output;
 
 const WAITING: &str = "{spinner} {wide_msg}";
 const MOVING: &str =
-    "{msg} [{wide_bar:.cyan}] {decimal_bytes}/{decimal_total_bytes}  {decimal_bytes_per_sec}  {eta} left";
+    "{msg} [{wide_bar:.cyan}] {decimal_bytes}/{decimal_total_bytes}  {decimal_bytes_per_sec}  {time_left} left";
 const PLAIN_EVERY: Duration = Duration::from_secs(10);
 
 pub struct Progress {
@@ -40,9 +41,9 @@ impl Progress {
 
     pub fn moving(&self, bytes: u64) {
         self.bar.set_length(bytes);
-        self.bar.set_message("");
         self.bar.reset();
-        self.bar.set_style(style(MOVING));
+        self.bar.set_style(style(MOVING).with_key("time_left", time_left));
+        self.bar.set_message("");
     }
 
     pub fn advance(&self, bytes: u64) {
@@ -87,6 +88,11 @@ impl Progress {
         }
         self.paused.store(false, Ordering::Relaxed);
     }
+}
+
+/// Before the first byte there is no rate to go by.
+fn time_left(state: &ProgressState, out: &mut dyn fmt::Write) {
+    let _ = if state.pos() == 0 { out.write_str("--") } else { write!(out, "{:#}", HumanDuration(state.eta())) };
 }
 
 fn style(template: &str) -> ProgressStyle {

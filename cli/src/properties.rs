@@ -26,6 +26,9 @@ pub fn read(path: &Path) -> Result<Map<String, Value>> {
 }
 
 fn parse(text: &str, named_yaml: bool) -> std::result::Result<Map<String, Value>, String> {
+    if text.trim_start().starts_with("```") {
+        return Err("it starts with a Markdown code fence. Remove the lines with ```".to_owned());
+    }
     // Broken JSON is often valid YAML with another meaning, so it gets no second chance. YAML's `Value` holds both,
     // because it refuses a name that is given twice.
     let document = match text.trim_start().starts_with(['{', '/']).then(|| serde_json::from_str::<Yaml>(text)) {
@@ -69,7 +72,10 @@ fn yaml_problem(text: &str, error: &serde_norway::Error) -> String {
     } else {
         ""
     };
-    format!("invalid YAML: {message}{hint}")
+    let odd_space = text.lines().position(|line| line.contains('\u{a0}')).filter(|_| hint.is_empty());
+    let odd_space =
+        odd_space.map(|at| format!(". Line {} has a no-break space, which YAML takes for a letter", at + 1));
+    format!("invalid YAML: {message}{hint}{}", odd_space.unwrap_or_default())
 }
 
 /// Scalars become texts, and a short form such as `!Ref X` its long one.

@@ -3,6 +3,7 @@
 use std::path::Path;
 
 use bucket_deployer::cloud::ObjectName;
+use bucket_deployer::filter::Filter;
 use bucket_deployer::prefix::Prefix;
 use bucket_deployer::request::{Deployment, Location, OnExisting, Prune, Reading};
 use serde_json::{Map, Value};
@@ -37,6 +38,7 @@ pub fn deployment(args: &Release, report: &Report) -> Result<Deployment> {
     }
 
     let mut deployment = Deployment::parse(&properties.into(), Reading::Strict).map_err(Failure::of_planning)?;
+    check_patterns(&deployment.filter)?;
     if args.prune && deployment.prune != Prune::All {
         return Err(Failure::input(
             "--prune deletes every key that no source names, which the properties forbid with Prune: false or \
@@ -54,6 +56,21 @@ pub fn deployment(args: &Release, report: &Report) -> Result<Deployment> {
         open_local(&mut deployment, at, path, report)?;
     }
     Ok(deployment)
+}
+
+/// To YAML a word processor's quotes and spaces are part of the pattern, which then would protect nothing.
+fn check_patterns(filter: &Filter) -> Result<()> {
+    for (name, patterns) in [("Exclude", &filter.exclude), ("Include", &filter.include)] {
+        let is_typeset = |text: &&str| {
+            text.starts_with('\u{a0}') || (text.starts_with(['“', '‘', '„']) && text.ends_with(['”', '’', '“']))
+        };
+        if let Some(text) = patterns.iter().map(|pattern| pattern.as_str()).find(is_typeset) {
+            return Err(Failure::input(format!(
+                "Invalid property {name}: {text:?} starts with a curly quote or a no-break space. Type a plain one"
+            )));
+        }
+    }
+    Ok(())
 }
 
 fn source_url(source: &Path) -> Result<Option<S3Url>> {
