@@ -1,0 +1,13 @@
+//! The command line as a user sees it: every test runs the real binary.
+//!
+//! With `TESTBED_S3=minio`, tests that call `Testbed::start` use MinIO as the store.
+
+mod deploying;
+mod digests;
+mod habits;
+mod owners;
+mod packaging;
+mod properties;
+mod stopping;
+mod support;
+mod terminal;
