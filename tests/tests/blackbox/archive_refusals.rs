@@ -75,7 +75,8 @@ fn a_directory_too_large_for_the_function_names_the_memory_it_needs() {
     let outcome = outcome.assert_failed(&["many.zip", "memory", " MB"]);
     assert_untouched(&outcome.calls);
     let read: u64 = outcome.calls.iter().map(|call| call.response_bytes).sum();
-    assert!(read < 8 * MIB as u64, "it read {read} bytes before it gave up");
+    let names_alone = (names.len() * folder.len()) as u64;
+    assert!(read < names_alone, "it should give up before the directory's end, but read {read} bytes");
 }
 
 /// These show only while the entry is read. The file must not appear, and nothing may be pruned.

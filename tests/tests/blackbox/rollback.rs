@@ -46,7 +46,7 @@ fn a_resource_added_by_an_update_that_rolls_back_leaves_what_it_found() {
     aws.site().put("data.csv", "x");
     let mut stack = aws.stack("web");
     stack.deploy(Template::new()).assert_success();
-    let props = files(&aws, &["a"]).set("Exclude", ["a"]).set("Include", ["a"]).set("Prune", false).disposable();
+    let props = files(&aws, &["a"]).set("Prune", false).disposable();
     stack.deploy(Template::from(props.set("DeleteScope", "Prefix")).then_a_sibling_fails()).assert_rolled_back();
     assert_eq!(aws.site().keys(), ["a", "data.csv"]);
 }
