@@ -13,7 +13,7 @@ mod tags;
 mod witness;
 
 pub use self::claim::{Claimant, Staked};
-pub use self::decide::{Deletion, Pruning, Spared, Sparing, may_delete, may_prune};
+pub use self::decide::{Deletion, Pruning, Spared, Sparing, may_delete, may_prune, spared_owners};
 pub use self::id::{OwnId, PhysicalId};
 pub use self::marker::{Claim, Marker, MarkerKey, Scope, is_tag_text};
 pub use self::owners::{Identity, Owner, Owners, Standing};

@@ -7,7 +7,7 @@ use crate::cloud::{Bucket, Fault};
 use crate::context::{Notice, Phase, lock};
 use crate::error::{Error, Result};
 use crate::filter::Filter;
-use crate::ownership::{Claimant, Deletion, Identity, Owners, PhysicalId, Sparing, Witness, may_delete};
+use crate::ownership::{Claimant, Deletion, Identity, Owners, PhysicalId, Sparing, Witness, may_delete, spared_owners};
 use crate::plan::Plan;
 use crate::prefix::Destination;
 use crate::request::{Deployment, Reading, bucket_of, destination_of};
@@ -55,7 +55,7 @@ impl Departure<'_> {
             let mut verdict = self.verdict(deployment, &witness);
             if let (Deletion::Contested(_), Some(own)) = (&verdict, Owners::of(&witness, &self.me).own_claim) {
                 // Two that leave at once must not each leave the files to the other: say so first, then look again.
-                self.claimant().amend(&own, |claim| claim.leaving = true).await?;
+                self.claimant().amend(&own, |claim| (claim.leaving, claim.retain) = (true, false)).await?;
                 witness = self.witness().await?;
                 verdict = self.verdict(deployment, &witness);
             }
@@ -88,7 +88,7 @@ impl Departure<'_> {
         let remover = run.remover(self.bucket, deployment.continue_on_error);
         let no_filter = Filter::default();
         let filter = if scope == Deletion::Everything { &no_filter } else { &deployment.filter };
-        let mut owners = Owners::of(first, &self.me).others;
+        let mut owners = spared_owners(&scope, first, &self.me);
         let mut after = Some(if let Step::Delete(after) = run.step() { after } else { String::new() });
         while let Some(from) = after {
             run.cx.deadline.check()?;
@@ -105,7 +105,7 @@ impl Departure<'_> {
                     self.keep(&reason);
                     break;
                 }
-                owners = Owners::of(&witness, &self.me).others;
+                owners = spared_owners(&scope, &witness, &self.me);
                 let sparing = Sparing { prefix: &destination.prefix, owners: &owners, leaving: None };
                 remover.remove(doomed.keys, |key| sparing.spares(key)).await?;
             }

@@ -166,6 +166,7 @@ impl<'a> Tenure<'a> {
             found_empty: self.found_empty(),
             sweeps: self.deployment.sweeps_prefix(),
             leaving: false,
+            moved: false,
             resource: Claim::resource_digest(&self.me.logical_id),
             stack: self.me.stack.clone(),
         };
@@ -214,8 +215,16 @@ impl<'a> Tenure<'a> {
             (Claimant { bucket: bucket.as_ref(), me: &me }, Witness::read(cloud, bucket.as_ref(), &me).await?);
         let refusal = match Owners::of(&witness, &me).own_claim {
             // The cleanup Delete carries the old properties, so only the claim can tell it that the files are now to
-            // stay. A claim that retains is never weakened: after a rollback the old properties hold again.
-            Some(own) if self.is_new => claimant.amend(&own, |claim| claim.retain |= self.deployment.retain).await?,
+            // stay. A claim that retains by those is never weakened: after a rollback they hold again.
+            Some(own) if self.is_new => {
+                let retain = self.deployment.retain;
+                let follow = |claim: &mut Claim| {
+                    if claim.moved || !claim.retain {
+                        (claim.retain, claim.moved) = (retain, retain);
+                    }
+                };
+                claimant.amend(&own, follow).await?
+            }
             // This undoes a move that may have died before it could withdraw its claim.
             _ if !self.is_new && witness.stack.as_ref().is_some_and(|stack| stack.rolls_back()) => {
                 let markers = witness.markers().into_iter().filter(|marker| marker.key.scope.is(&left.prefix));

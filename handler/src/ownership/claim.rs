@@ -27,15 +27,17 @@ impl Claimant<'_> {
             Ok(tags) => tags,
             Err(error) => return Ok(Staked::Refused(error.to_string())),
         };
+        // A claim in our spelling is no use against the CDK's handler, so it gets a twin in the other.
         let (tag, key) = match Owners::of(witness, self.me).own_claim {
-            Some(own) => (own.tag, own.key),
-            None => {
+            Some(own) if own.key.cdk_spelling || !cdk_spelling => (own.tag, own.key),
+            _ => {
                 let key = MarkerKey::new(&self.me.destination.prefix, self.me.hash.clone(), cdk_spelling);
                 (key.to_string(), key)
             }
         };
         // What earlier attempts of this resource, and earlier Deletes in its stack, have left behind.
         let is_litter = |marker: &&Marker| match &marker.claim {
+            Some(_) if marker.key.hash == self.me.hash => marker.tag != tag && tags.contains_key(&tag),
             Some(other) if other.leaving => other.stack == self.me.stack && marker.tag != tag,
             Some(other) => self.me.made(other) && witness.dead.contains(&marker.tag),
             None => false,
@@ -73,6 +75,8 @@ impl Claimant<'_> {
     /// at least one sees what the other did.
     pub async fn release(&self, witness: &Witness, retains: bool) -> Result<Option<String>> {
         let owners = Owners::of(witness, self.me);
+        // In a stack that lives on, nobody would remove the guard.
+        let may_be_teardown = witness.stack.as_ref().is_none_or(|stack| stack.phase().is_teardown());
         let threatened = owners.others.iter().any(|other| {
             matches!(other.standing, Standing::Claimed { retain: false, departing: true, .. })
                 && other.same_stack
@@ -80,11 +84,13 @@ impl Claimant<'_> {
         });
         let of_stack = |marker: &Marker| marker.claim.as_ref().is_some_and(|claim| claim.stack == self.me.stack);
         let markers = witness.markers();
-        let dead = markers.iter().filter(|marker| of_stack(marker) && witness.dead.contains(&marker.tag));
+        let is_twin = |marker: &Marker| marker.key.hash == self.me.hash && Some(marker) != owners.own_claim.as_ref();
+        let dead = markers.iter().filter(|marker| of_stack(marker));
+        let dead = dead.filter(|marker| witness.dead.contains(&marker.tag) || is_twin(marker));
         let mut change = TagChange { set: None, remove: dead.map(|marker| marker.tag.clone()).collect() };
         match owners.own_claim {
-            Some(Marker { tag, claim: Some(claim), .. }) if retains && threatened => {
-                change.set = Some((tag, Claim { retain: true, leaving: true, ..claim }.value()));
+            Some(Marker { tag, claim: Some(claim), .. }) if retains && threatened && may_be_teardown => {
+                change.set = Some((tag, Claim { retain: true, leaving: true, moved: false, ..claim }.value()));
             }
             own => change.remove.extend(own.map(|own| own.tag)),
         }

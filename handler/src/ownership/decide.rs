@@ -2,7 +2,8 @@
 
 use std::fmt;
 
-use super::{Identity, Owner, Owners, PhysicalId, StackPhase, Standing, Witness};
+use super::owners::retains;
+use super::{Identity, OwnStack, Owner, Owners, PhysicalId, Standing, Witness};
 use crate::prefix::{Prefix, folders};
 use crate::request::{DeleteScope, Deployment, Prune};
 
@@ -63,19 +64,18 @@ pub fn may_delete(
     owners: &Owners,
 ) -> Deletion {
     let claim = owners.own_claim.as_ref().and_then(|marker| marker.claim.as_ref());
-    if deployment.retain || claim.is_some_and(|claim| claim.retain) {
+    if deployment.retain || claim.is_some_and(|claim| retains(claim, &me.hash, witness.stack.as_ref())) {
         return Deletion::Retained;
     }
     if let Some(doubt) = doubt(id, me, witness, claim.is_some()) {
         return Deletion::Kept(doubt);
     }
-    let stack = witness.stack.as_ref();
-    let whole_stack_goes = stack.is_some_and(|stack| stack.phase() == StackPhase::Deleting && !stack.rolls_back());
     let prefix = &deployment.destination.prefix;
     let blocks = |owner: &&Owner| match owner.standing {
-        // Its files are going too. Leave ours to it only if it will take them, or the order of Deletes would matter.
-        Standing::Claimed { retain: false, sweeps, .. } if whole_stack_goes && owner.same_stack => {
-            sweeps && owner.scope.is(prefix)
+        Standing::Departed => false,
+        // Leave our files to it only if it will take them all, or the order of Deletes would matter.
+        Standing::Claimed { sweeps, .. } if goes_too(owner, witness) => {
+            sweeps && owner.scope.is(prefix) && deployment.delete_scope != DeleteScope::Prefix
         }
         _ => owner.scope.is(prefix) || (owner.same_stack && owner.scope.holds(prefix.as_str())),
     };
@@ -89,6 +89,21 @@ pub fn may_delete(
         _ if deployment.prune == Prune::All => Deletion::Included,
         _ => Deletion::Named,
     }
+}
+
+/// Whether `owner` gives up its files in the same stack deletion.
+fn goes_too(owner: &Owner, witness: &Witness) -> bool {
+    witness.stack.as_ref().is_some_and(OwnStack::goes_whole)
+        && owner.same_stack
+        && matches!(owner.standing, Standing::Claimed { retain: false, .. } | Standing::Departed)
+}
+
+/// The owners whose deeper prefixes a Delete spares. `DeleteScope: Prefix` empties those of owners that go with the
+/// stack, as it would if it came last.
+pub fn spared_owners(deletion: &Deletion, witness: &Witness, me: &Identity) -> Vec<Owner> {
+    let mut owners = Owners::of(witness, me).others;
+    owners.retain(|owner| *deletion != Deletion::Everything || !goes_too(owner, witness));
+    owners
 }
 
 /// A reason to delete nothing, whoever else owns the prefix.

@@ -134,6 +134,8 @@ pub struct Claim {
     pub sweeps: bool,
     /// `l`: its Delete has begun. One that retains then stays only to guard its files from the rest of its stack.
     pub leaving: bool,
+    /// `m`: it retains only because the resource does at the destination that it has moved to.
+    pub moved: bool,
     /// A digest of the logical id, which may be longer than a whole tag value.
     pub resource: String,
     pub stack: String,
@@ -152,6 +154,7 @@ impl Claim {
             found_empty: flags.contains('e'),
             sweeps: flags.contains('s'),
             leaving: flags.contains('l'),
+            moved: flags.contains('m'),
             resource: resource.to_owned(),
             stack: stack.to_owned(),
         })
@@ -159,7 +162,7 @@ impl Claim {
 
     /// CloudFormation's longest stack id fits. A longer one would be cut, and could not be looked up: it is left out.
     pub fn value(&self) -> String {
-        let flags = [(self.found_empty, 'e'), (self.sweeps, 's'), (self.leaving, 'l')];
+        let flags = [(self.found_empty, 'e'), (self.sweeps, 's'), (self.leaving, 'l'), (self.moved, 'm')];
         let flags: String = flags.into_iter().filter_map(|(set, letter)| set.then_some(letter)).collect();
         let fate = if self.retain { "retain" } else { "delete" };
         let head = format!("v1 {fate}{}{flags} {} ", if flags.is_empty() { "" } else { "+" }, self.resource);

@@ -64,6 +64,9 @@ pub enum Standing {
     },
     /// A retaining owner that has gone, and left its claim as a guard for the rest of its stack's deletion.
     Guard,
+    /// An owner that has gone earlier in the deletion of the event's stack. What it chose to leave is spared, as it would
+    /// be if it went later.
+    Departed,
     /// A resource of the event's stack that has no claim.
     Unmarked,
     /// A deployment of the event's stack whose destination cannot be told, and so may be this one.
@@ -80,13 +83,14 @@ pub struct Owners {
 impl Owners {
     pub fn of(witness: &Witness, me: &Identity) -> Self {
         let markers = witness.markers();
-        let own_claim = markers.iter().find(|marker| marker.claim.is_some() && marker.key.hash == me.hash).cloned();
+        let is_own_claim = |marker: &&Marker| marker.claim.is_some() && marker.key.hash == me.hash;
+        let own_claim = markers.iter().find(is_own_claim).cloned();
         let bucket_stack = witness.tags.as_ref().ok().and_then(|tags| tags.get(STACK_TAG));
         let bucket_is_near = me.direct || bucket_stack.is_none_or(|stack| *stack == me.stack);
         let own_declared = own_declared(&markers, me, bucket_is_near && own_claim.is_none());
 
         let stack = witness.stack.as_ref();
-        let is_own = |marker: &Marker| [&own_claim, &own_declared].iter().any(|own| own.as_ref() == Some(marker));
+        let is_own = |marker: &Marker| is_own_claim(&marker) || own_declared.as_ref() == Some(marker);
         let marked = markers.iter().filter(|marker| !is_own(marker) && !witness.dead.contains(&marker.tag));
         let mut others: Vec<Owner> = marked
             .filter_map(|marker| {
@@ -97,7 +101,8 @@ impl Owners {
             .collect();
         if let Some(stack) = stack {
             let resources = stack.resources.iter().flatten();
-            others.extend(resources.filter_map(|resource| unmarked(resource, stack, &markers, me)));
+            others.extend(resources.clone().filter_map(|resource| unmarked(resource, stack, &markers, me)));
+            others.extend(resources.filter_map(|resource| departed(resource, stack, me, own_claim.is_some())));
         }
         Self { own_claim, own_declared, others }
     }
@@ -127,9 +132,32 @@ fn standing(marker: &Marker, stack: Option<&OwnStack>, same_stack: bool, me: &Id
         || status == Some("DELETE_IN_PROGRESS");
     // A DeletionPolicy of Retain means that no Delete will come.
     Some(Standing::Claimed {
-        retain: claim.retain || status == Some("DELETE_SKIPPED"),
+        retain: retains(claim, &marker.key.hash, stack) || status == Some("DELETE_SKIPPED"),
         sweeps: claim.sweeps,
         departing,
+    })
+}
+
+/// Whether a claim retains. One that does only because of a move no longer does if that move was rolled back, as it was
+/// if the stack is being deleted and still lists the id.
+pub(super) fn retains(claim: &Claim, hash: &str, stack: Option<&OwnStack>) -> bool {
+    let stayed = stack.is_some_and(|stack| stack.goes_whole() && stack.holder(hash).is_some());
+    claim.retain && !(claim.moved && stayed)
+}
+
+/// A resource that claimed, and whose Delete has begun in the teardown of the event's stack.
+fn departed(resource: &StackResource, stack: &OwnStack, me: &Identity, has_claim: bool) -> Option<Owner> {
+    let whole = resource.id()?;
+    let id = whole.own().filter(|id| id.claimed && !id.failed && id.bucket == me.destination.bucket)?;
+    let has_begun = matches!(resource.status.as_str(), "DELETE_IN_PROGRESS" | "DELETE_COMPLETE");
+    // If it retained, it left a guard only against owners whose claims it saw.
+    let standing = if has_claim { Standing::Departed } else { Standing::Unmarked };
+    let counts = if has_claim { stack.goes_whole() } else { stack.phase().is_teardown() };
+    (counts && has_begun && whole.hash() != me.hash).then(|| Owner {
+        name: resource.logical_id.clone(),
+        scope: id.scope.clone(),
+        same_stack: true,
+        standing,
     })
 }
 
@@ -162,10 +190,10 @@ fn unmarked(resource: &StackResource, stack: &OwnStack, markers: &[Marker], me: 
         .then(|| owner(Scope::Literal(me.destination.prefix.clone()), Standing::Untold))
 }
 
-/// Whether a resource of the CDK's handler was created by the update that removes ours. It may have taken over the
-/// destination, and on an imported bucket it leaves no marker.
+/// Whether a resource of the CDK's handler was made or changed by the update that removes ours. It may have taken over
+/// the destination, and on an imported bucket it leaves no marker.
 fn may_succeed_us(resource: &StackResource, stack: &OwnStack) -> bool {
-    resource.status == "CREATE_COMPLETE"
+    matches!(resource.status.as_str(), "CREATE_COMPLETE" | "UPDATE_COMPLETE")
         && matches!(stack.phase(), StackPhase::Cleanup | StackPhase::Forward)
         && resource.updated.zip(stack.updated).is_none_or(|(created, update_began)| created >= update_began)
 }
@@ -188,7 +216,11 @@ pub(super) fn is_gone_from_own_stack(marker: &Marker, stack: &OwnStack, me: &Ide
     if matches!(phase, StackPhase::Forward | StackPhase::UpdateRollback) && !resources.iter().any(is_asking) {
         return false;
     }
-    let listed = resources.iter().any(|resource| Claim::resource_digest(&resource.logical_id) == claim.resource);
+    let listed = resources.iter().find(|resource| Claim::resource_digest(&resource.logical_id) == claim.resource);
+    // CloudFormation makes up an id for a Create whose answer it did not wait for.
+    let cancelled = phase == StackPhase::UpdateRollbackCleanup
+        && listed.is_some_and(|resource| resource.status.starts_with("DELETE_"))
+        && matches!(listed.and_then(StackResource::id), Some(PhysicalId::Foreign(_)));
     let superseded = me.made(claim) && me.request != RequestType::Delete && phase == StackPhase::Forward;
-    !listed || phase.is_teardown() || superseded
+    listed.is_none() || phase.is_teardown() || cancelled || superseded
 }

@@ -69,6 +69,11 @@ impl OwnStack {
         self.phase().is_rollback() || self.root_rolls_back
     }
 
+    /// Whether the user is deleting the stack, as opposed to a rollback undoing it.
+    pub fn goes_whole(&self) -> bool {
+        self.phase() == StackPhase::Deleting && !self.rolls_back()
+    }
+
     /// The resource whose physical id has this claim hash.
     pub fn holder(&self, hash: &str) -> Option<&StackResource> {
         self.resources.iter().flatten().find(|resource| resource.has_hash(hash))
