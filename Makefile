@@ -3,7 +3,7 @@ TOOLS := $(CURDIR)/.tools
 .DEFAULT_GOAL := help
 .PHONY: help build demo test lint lint-rust package bench tools-s5cmd schema
 
-include tests/tests.mk template/template.mk construct-glue/construct.mk
+include tests/tests.mk handler/fuzz/fuzz.mk template/template.mk construct-glue/construct.mk
 
 help: ## List the targets
 	@grep -hE '^[a-z0-9-]+:.*## ' $(MAKEFILE_LIST) | sed -E 's/:.*## /\t/' | sort | expand -t 22
@@ -13,7 +13,7 @@ build: ## Build the workspace, unoptimised
 
 test: test-rust test-minio test-template test-construct ## Run every test
 
-lint: lint-rust lint-python lint-template lint-construct ## Run the formatters' checks, linters and type checkers
+lint: lint-rust lint-fuzz lint-python lint-template lint-construct ## Run the formatters' checks, linters and type checkers
 
 lint-rust:
 	cargo fmt --all --check

@@ -10,7 +10,7 @@ test-rust: build tools-minio tools-cdk-handler ## Run the Rust tests, with the e
 	cargo test --workspace --locked
 
 test-minio: build tools-minio tools-cdk-handler ## Run the black-box suite with MinIO as S3
-	TESTBED_S3=minio cargo test --workspace --locked --test blackbox
+	TESTBED_S3=minio cargo test --workspace --locked --test blackbox --test releases --test cli
 
 tools-minio: $(TOOLS)/minio/.installed-$(MINIO_VERSION)
 

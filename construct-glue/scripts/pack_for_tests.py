@@ -15,8 +15,7 @@ def main() -> None:
         subprocess.run(["strip", "-o", binary, sys.argv[1]], check=True)
         with zipfile.ZipFile(file, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
             archive.write(binary, binary.name)
-        # ministack runs a function on this machine, whatever its architecture. The zip's comment
-        # lets a test tell which zip the construct chose.
+        # Both zips hold this machine's binary. Their comments let a test tell them apart.
         zips = {}
         for architecture in ELF_MACHINES:
             zips[architecture] = Path(scratch, f"{architecture}.zip")

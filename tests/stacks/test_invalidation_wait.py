@@ -104,5 +104,5 @@ def test_a_failed_wait_rolls_the_stack_back(cloud, provider_url, bucket, distrib
     resources = {"Site": site, "Wait": wait(distribution, "IUNKNOWN") | {"DependsOn": "Site"}}
     template = with_provider(provider_url, bucket, resources, DistributionArns=arn(distribution))
     stack = cloud.stack(bucket).deploy(template, expect="ROLLBACK_COMPLETE")
-    assert "NoSuchInvalidation" in stack.failures()
+    assert "IUNKNOWN" in stack.failures()
     assert cloud.files(bucket) == {}

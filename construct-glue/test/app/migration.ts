@@ -3,10 +3,11 @@ import * as s3deploy from 'aws-cdk-lib/aws-s3-deployment';
 import { App, CustomResource, Stack } from 'aws-cdk-lib';
 import { Bucket } from 'aws-cdk-lib/aws-s3';
 import { runInstalledCdkHandler } from './cdk-handler';
+import { host } from './host';
 
 const stack = new Stack(new App(), 'Migration');
 const source: s3deploy.ISource = s3deploy.Source.asset(stack.node.getContext('source'));
-const common = { sources: [source], cacheControl: [s3deploy.CacheControl.noCache()], retainOnDelete: false };
+const common = { ...host, sources: [source], cacheControl: [s3deploy.CacheControl.noCache()], retainOnDelete: false };
 
 const deployments = [
   new s3deploy.BucketDeployment(stack, 'ToOwned', {

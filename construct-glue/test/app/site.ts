@@ -4,6 +4,7 @@ import { Distribution } from 'aws-cdk-lib/aws-cloudfront';
 import { HttpOrigin } from 'aws-cdk-lib/aws-cloudfront-origins';
 import { Bucket } from 'aws-cdk-lib/aws-s3';
 import { BucketDeployment, FileRules, PruneScope, Source } from 'bucket-deployer-cdk';
+import { host } from './host';
 
 const stack = new Stack(new App(), 'Site');
 const context = (name: string): string => stack.node.getContext(name);
@@ -11,6 +12,7 @@ const distribution = (id: string) => new Distribution(stack, id, { defaultBehavi
 const bucket = new Bucket(stack, 'Bucket', { bucketName: 'site', removalPolicy: RemovalPolicy.RETAIN });
 
 const site = new BucketDeployment(stack, 'Site', {
+  ...host,
   sources: [Source.asset(context('source')), Source.jsonData('config.json', { bucket: bucket.bucketName })],
   destinationBucket: bucket,
   memoryLimit: Number(context('memory')),

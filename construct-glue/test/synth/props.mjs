@@ -1,8 +1,9 @@
 import assert from 'node:assert/strict';
+import { readFileSync } from 'node:fs';
 import { describe, it } from 'node:test';
 import {
-  DEPLOYMENT, bucketOf, cdk, deploy, distribution, imported, lambda, logs, newStack, only, ours, prerequisites, s3, synth,
-  template, warnings,
+  DEPLOYMENT, bucketOf, cdk, deploy, distribution, imported, lambda, logs, newStack, ofType, only, ours, prerequisites, s3,
+  synth, template, warnings,
 } from './support.mjs';
 
 const LAYER = 'arn:aws:lambda:us-east-1:111111111111:layer:site:7';
@@ -70,6 +71,23 @@ describe('our props', () => {
       ServiceTimeout: '300',
       SourceLayers: [LAYER],
     });
+  });
+
+  it("reach every property in the handler's schema, and no other", () => {
+    const stack = newStack();
+    const cdn = distribution(stack, 'E1');
+    const archive = deploy(stack, {
+      allowEmpty: true, continueOnError: true, contentType: 'a/b', deleteScope: ours.DeleteScope.OWN, destinationFileNames: [],
+      destinationKeyPrefix: 'a', distribution: cdn, distributionPaths: ['/*'], exclude: [], expectedBucketOwner: '111111111111',
+      extract: false, files: {}, include: [], invalidations: [], metadata: {}, onExisting: ours.OnExisting.FAIL,
+      retainOnDelete: true, rewrite: ours.Rewrite.ALWAYS, rules: [], signContent: true, sourceLayers: [], sourceVersionIds: [],
+    });
+    assert.ok(archive.deployedBucket && archive.objectVersionIds);
+    deploy(stack, { sources: [ours.Source.jsonData('a.json', { region: cdk.Aws.REGION })] }, { id: 'Data' });
+
+    const sent = new Set(ofType(template(stack), DEPLOYMENT).flatMap(({ Properties }) => Object.keys(Properties)));
+    const schema = JSON.parse(readFileSync(new URL('../../../template/properties.schema.json', import.meta.url)));
+    assert.deepEqual([...sent].sort(), Object.keys(schema.properties).sort());
   });
 
   it('stay in step with sources that are added later', () => {

@@ -1,0 +1,209 @@
+//! What a template says about one resource. The alphabets are tiny, so that prefixes, names and bytes collide.
+
+use std::io::{Cursor, Write};
+
+use fastrand::Rng;
+use serde_json::{Value, json};
+use zip::write::{SimpleFileOptions, ZipWriter};
+
+pub const NAMES: [&str; 6] = ["index.html", "a.js", "b.js", "app/a.js", "app/x/b.js", "run.log"];
+
+/// The last one fits in no tag.
+pub const PREFIXES: [&str; 10] = ["", "", "/", "app", "app", "app/", "app2", "app/x", "a:b", "app/(x)"];
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Handler {
+    Ours,
+    Cdk,
+    /// Created by the CDK's handler, whose function then got our code.
+    Inherited,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Marking {
+    Claimed,
+    /// Declared, and named by `OwnerTag`.
+    Named,
+    /// Declared, as by the CDK's construct.
+    Inferred,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Prune {
+    All,
+    Deployed,
+    Off,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Spec {
+    pub handler: Handler,
+    pub marking: Marking,
+    pub cdk_type: bool,
+    pub typed_prefix: &'static str,
+    /// A bit for each of [`NAMES`], and the version of their bytes.
+    pub release: (u8, u8),
+    pub prune: Prune,
+    pub retain: bool,
+    pub whole_prefix: bool,
+    pub exclude: Option<&'static str>,
+    pub keep_previous: bool,
+    pub continue_on_error: bool,
+    pub refuse_existing: bool,
+}
+
+pub fn pick<T: Copy>(rng: &mut Rng, from: &[T]) -> T {
+    from[rng.usize(..from.len())]
+}
+
+pub fn one_in(rng: &mut Rng, n: u32) -> bool {
+    rng.u32(..n) == 0
+}
+
+pub fn folder(typed: &str) -> String {
+    match typed.trim_end_matches('/') {
+        "" => String::new(),
+        name => format!("{name}/"),
+    }
+}
+
+fn release(rng: &mut Rng) -> (u8, u8) {
+    (rng.u8(1..1 << NAMES.len()), rng.u8(..3))
+}
+
+impl Spec {
+    /// Only the stack that holds the bucket can declare a marker, and there the CDK's construct always does.
+    pub fn random(rng: &mut Rng, holds_bucket: bool) -> Self {
+        let handler = if one_in(rng, 7) { pick(rng, &[Handler::Cdk, Handler::Inherited]) } else { Handler::Ours };
+        let cdk_type = handler != Handler::Ours || rng.bool();
+        let marking = match (holds_bucket, cdk_type) {
+            (true, true) if handler != Handler::Ours || rng.bool() => Marking::Inferred,
+            (true, _) if cdk_type || one_in(rng, 3) => Marking::Named,
+            _ => Marking::Claimed,
+        };
+        let ours = handler == Handler::Ours;
+        let mut spec = Self {
+            handler,
+            marking,
+            cdk_type,
+            typed_prefix: "",
+            release: release(rng),
+            prune: pick(rng, &[Prune::All, Prune::All, Prune::Off, if ours { Prune::Deployed } else { Prune::All }]),
+            retain: one_in(rng, 3),
+            whole_prefix: ours && one_in(rng, 6),
+            exclude: pick(rng, &[None, None, None, Some("*.log"), Some("app/*")]),
+            keep_previous: ours && one_in(rng, 5),
+            continue_on_error: ours && one_in(rng, 3),
+            refuse_existing: ours && one_in(rng, 8),
+        };
+        spec.relocate(rng);
+        spec
+    }
+
+    fn relocate(&mut self, rng: &mut Rng) {
+        let must_fit = self.marking != Marking::Claimed || self.handler != Handler::Ours;
+        self.typed_prefix = pick(rng, &PREFIXES[..PREFIXES.len() - usize::from(must_fit)]);
+    }
+
+    pub fn edit(&mut self, rng: &mut Rng) {
+        self.release = release(rng);
+        self.retain ^= one_in(rng, 5);
+        if one_in(rng, 4) {
+            self.relocate(rng);
+        }
+        if one_in(rng, 6) {
+            let other = Self::random(rng, false);
+            (self.prune, self.exclude, self.keep_previous) = (other.prune, other.exclude, other.keep_previous);
+        }
+    }
+
+    pub fn prefix(&self) -> String {
+        folder(self.typed_prefix)
+    }
+
+    /// Whether `key` lies under the prefix and passes the filter.
+    pub fn includes(&self, key: &str) -> bool {
+        key.strip_prefix(&self.prefix()).is_some_and(|name| match self.exclude.and_then(|glob| glob.split_once('*')) {
+            Some((start, end)) => !(name.starts_with(start) && name.ends_with(end)),
+            None => true,
+        })
+    }
+
+    /// Each key that the release writes, and its text.
+    pub fn files(&self) -> impl Iterator<Item = (String, String)> {
+        contents(self.release).map(|(name, text)| (self.prefix() + name, text)).filter(|(key, _)| self.includes(key))
+    }
+
+    pub fn text_of(&self, key: &str) -> Option<String> {
+        self.files().find(|(own, _)| own == key).map(|(_, text)| text)
+    }
+
+    pub fn names(&self, key: &str) -> bool {
+        self.text_of(key).is_some()
+    }
+
+    /// Whether the last owner's Delete takes `key`.
+    pub fn takes(&self, key: &str) -> bool {
+        match self.prune {
+            _ if self.whole_prefix => key.starts_with(&self.prefix()),
+            Prune::All => self.includes(key),
+            _ => self.names(key),
+        }
+    }
+
+    /// How the CDK's handler expects a tag for the prefix to start.
+    pub fn cdk_tag_start(&self) -> String {
+        ["aws-cdk:cr-owned", if self.prefix().is_empty() { "" } else { ":" }, self.typed_prefix.trim_matches('/')]
+            .concat()
+    }
+
+    pub fn declared_tag(&self, logical_id: &str) -> Option<String> {
+        let spelling = if self.cdk_type { "aws-cdk:" } else { "" };
+        let colon = if self.typed_prefix.is_empty() { "" } else { ":" };
+        (self.marking != Marking::Claimed)
+            .then(|| format!("{spelling}cr-owned{colon}{}:{logical_id:0>8}", self.typed_prefix))
+    }
+
+    pub fn resource_type(&self) -> &'static str {
+        if self.cdk_type { "Custom::CDKBucketDeployment" } else { "Custom::BucketDeployment" }
+    }
+
+    pub fn properties(&self, logical_id: &str) -> Value {
+        let mut properties = json!({
+            "SourceBucketNames": ["assets"],
+            "SourceObjectKeys": [format!("{}-{}", self.release.0, self.release.1)],
+            "DestinationBucketName": "site",
+            "DestinationBucketKeyPrefix": self.typed_prefix,
+            "Prune": match self.prune { Prune::All => "true", Prune::Deployed => "Deployed", Prune::Off => "false" },
+            "RetainOnDelete": self.retain.to_string(),
+        });
+        let optional = [
+            ("OwnerTag", self.marking == Marking::Named, json!(self.declared_tag(logical_id))),
+            ("DeleteScope", self.whole_prefix, json!("Prefix")),
+            ("Exclude", self.exclude.is_some(), json!([self.exclude])),
+            ("Rules", self.keep_previous, json!([{"Match": "*.js", "KeepPrevious": "true"}])),
+            ("ContinueOnError", self.continue_on_error, json!("true")),
+            ("OnExisting", self.refuse_existing, json!("Fail")),
+        ];
+        for (name, _, value) in optional.into_iter().filter(|(_, given, _)| *given) {
+            properties[name] = value;
+        }
+        properties
+    }
+}
+
+fn contents((names, version): (u8, u8)) -> impl Iterator<Item = (&'static str, String)> {
+    let chosen = NAMES.into_iter().enumerate().filter(move |(bit, _)| names >> bit & 1 == 1);
+    chosen.map(move |(_, name)| (name, format!("version {version}")))
+}
+
+/// The zip behind a source's key.
+pub fn archive(key: &str) -> Vec<u8> {
+    let (names, version) = key.split_once('-').unwrap();
+    let mut zip = ZipWriter::new(Cursor::new(Vec::new()));
+    for (name, text) in contents((names.parse().unwrap(), version.parse().unwrap())) {
+        zip.start_file(name, SimpleFileOptions::default().compression_method(zip::CompressionMethod::Stored)).unwrap();
+        zip.write_all(text.as_bytes()).unwrap();
+    }
+    zip.finish().unwrap().into_inner()
+}

@@ -1,0 +1,334 @@
+//! CloudFormation: a stack's operations, with their rollbacks and cleanups.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use bucket_deployer::cloud::StackResource;
+use bucket_deployer::event::{Event, RequestType};
+use fastrand::Rng;
+use futures::future::join_all;
+use tokio::time::{Instant, sleep, timeout_at};
+
+use crate::lambda::deliver;
+use crate::liveness;
+use crate::spec::{Spec, one_in, pick};
+use crate::world::{Life, Request, Sight, State, TagApi, Tenant, Trouble, World};
+
+pub type Template = BTreeMap<String, Spec>;
+
+pub struct Operation<'a> {
+    pub world: &'a World,
+    pub stack: usize,
+    pub parallel: bool,
+    pub troubled: bool,
+}
+
+/// What a forward request did to a logical id.
+struct Change {
+    before: Option<(usize, Spec)>,
+    after: usize,
+    spec: Spec,
+    succeeded: bool,
+}
+
+impl Operation<'_> {
+    pub async fn deploy(&self, template: &Template) {
+        let (members, creating) = {
+            let state = &mut *self.world.state();
+            let creating = state.stacks[self.stack].status.is_empty();
+            state.stacks[self.stack].updated = state.clock().filter(|_| !creating);
+            (state.stacks[self.stack].members.clone(), creating)
+        };
+        let old = self.world.state().template(self.stack);
+        self.enter(if creating { "CREATE_IN_PROGRESS" } else { "UPDATE_IN_PROGRESS" }).await;
+        self.declare(template).await;
+
+        let cancel_after =
+            self.world.random(|rng| if self.troubled && one_in(rng, 5) { rng.u64(..700) } else { 1 << 30 });
+        let cancel_at = Instant::now() + Duration::from_millis(cancel_after);
+        let changed = template.iter().filter(|(name, spec)| old.get(*name) != Some(spec));
+        let changes = self.each(changed.map(|(name, spec)| self.change(name, spec, cancel_at))).await;
+        let changes: Vec<_> = changes.into_iter().flatten().collect();
+        let sibling_fails = self.world.random(|rng| one_in(rng, 5)) || Instant::now() >= cancel_at;
+        if sibling_fails || changes.iter().any(|change| !change.succeeded) {
+            return self.roll_back(&old, changes, creating).await;
+        }
+
+        let mut leaving: Vec<_> =
+            members.iter().filter(|(name, _)| !template.contains_key(*name)).map(|m| *m.1).collect();
+        {
+            let state = &mut *self.world.state();
+            state.stacks[self.stack].members.retain(|name, _| template.contains_key(name));
+            for Change { before, after, spec, .. } in changes {
+                state.stacks[self.stack].members.insert(state.tenants[after].logical_id.clone(), after);
+                if let Some((before, _)) = before.filter(|(before, _)| *before != after) {
+                    state.tenants[before].moved_retaining = spec.retain;
+                    leaving.push(before);
+                }
+            }
+        }
+        if !creating {
+            self.clean_up("UPDATE_COMPLETE_CLEANUP_IN_PROGRESS", leaving).await;
+        }
+        self.enter(if creating { "CREATE_COMPLETE" } else { "UPDATE_COMPLETE" }).await;
+    }
+
+    pub async fn delete(&self) {
+        let members = self.world.state().stacks[self.stack].members.values().copied().collect();
+        self.clean_up("DELETE_IN_PROGRESS", members).await;
+        self.enter("DELETE_COMPLETE").await;
+    }
+
+    async fn change(&self, name: &str, spec: &Spec, cancel_at: Instant) -> Option<Change> {
+        self.stagger().await;
+        if Instant::now() >= cancel_at {
+            return None;
+        }
+        let (mut change, request) = {
+            let state = &mut *self.world.state();
+            let before = state.stacks[self.stack].members.get(name).map(|&at| (at, state.tenants[at].spec.clone()));
+            let after = match &before {
+                Some((at, old)) if old.prefix() == spec.prefix() => *at,
+                _ => state.add_tenant(self.stack, name, spec),
+            };
+            state.tenants[after].spec = spec.clone();
+            let id = before.as_ref().and_then(|(at, _)| state.tenants[*at].id.clone());
+            let (kind, status) = match before {
+                Some(_) => (RequestType::Update, "UPDATE_IN_PROGRESS"),
+                None => (RequestType::Create, "CREATE_IN_PROGRESS"),
+            };
+            state.set_row(after, id.clone(), status);
+            let request = state.request(kind, after, id, before.clone().map(|(_, old)| old), self.troubled);
+            (Change { before, after, spec: spec.clone(), succeeded: false }, request)
+        };
+        let (given, creates) = (request.event.physical_resource_id.clone(), request.is(RequestType::Create));
+        let answered = timeout_at(cancel_at, deliver(self.world, request)).await.ok();
+
+        let state = &mut *self.world.state();
+        if let Some((number, answer)) = &answered {
+            liveness::check_answer(state, *number, answer);
+            change.succeeded = answer.result.is_ok();
+        }
+        let id = answered.map(|(_, answer)| answer.id).or(given.clone());
+        let status = match (creates, change.succeeded) {
+            (true, true) => "CREATE_COMPLETE",
+            (true, false) => "CREATE_FAILED",
+            (false, true) => "UPDATE_COMPLETE",
+            (false, false) => "UPDATE_FAILED",
+        };
+        state.set_row(change.after, id.clone(), status);
+        let blind = state.sight == Sight::None;
+        let tenant = &mut state.tenants[change.after];
+        if tenant.life == Life::Arriving {
+            tenant.life = if change.succeeded { Life::Live } else { Life::Leaving };
+            // No Delete will come with its id, and only the stack's status could tell the handler so.
+            tenant.may_leave_claim = blind && id == given;
+            tenant.id = id.filter(|id| Some(id) != given.as_ref());
+        }
+        Some(change)
+    }
+
+    async fn roll_back(&self, old: &Template, changes: Vec<Change>, creating: bool) {
+        let is_new = |change: &&Change| change.before.as_ref().is_none_or(|(before, _)| *before != change.after);
+        let mut leaving = Vec::new();
+        for change in changes.iter().filter(is_new) {
+            let tenant = &mut self.world.state().tenants[change.after];
+            tenant.life = Life::Leaving;
+            if change.before.is_none() || tenant.id.is_some() {
+                leaving.push(change.after);
+            } else {
+                tenant.life = Life::Gone;
+            }
+        }
+        if creating {
+            self.clean_up("ROLLBACK_IN_PROGRESS", leaving).await;
+            return self.enter("ROLLBACK_COMPLETE").await;
+        }
+        self.enter("UPDATE_ROLLBACK_IN_PROGRESS").await;
+        self.declare(old).await;
+        leaving.extend(self.each(changes.iter().map(|change| self.undo(change))).await.into_iter().flatten());
+        self.clean_up("UPDATE_ROLLBACK_COMPLETE_CLEANUP_IN_PROGRESS", leaving).await;
+        self.enter("UPDATE_ROLLBACK_COMPLETE").await;
+    }
+
+    /// Returns the tenant of an id that the rollback's own Update has replaced.
+    async fn undo(&self, change: &Change) -> Option<usize> {
+        let (tenant, spec) = change.before.clone()?;
+        self.stagger().await;
+        let request = {
+            let state = &mut *self.world.state();
+            state.tenants[tenant].spec = spec;
+            let id = state.tenants[tenant].id.clone();
+            if tenant != change.after && change.succeeded && state.rng.bool() {
+                state.set_row(tenant, id, "UPDATE_COMPLETE");
+                return None;
+            }
+            state.set_row(tenant, id.clone(), "UPDATE_IN_PROGRESS");
+            state.request(RequestType::Update, tenant, id, Some(change.spec.clone()), false)
+        };
+        let (number, answer) = deliver(self.world, request).await;
+        let state = &mut *self.world.state();
+        liveness::check_answer(state, number, &answer);
+        state.set_row(tenant, Some(answer.id.clone()), "UPDATE_COMPLETE");
+        let replaced = state.tenants[tenant].id.replace(answer.id.clone()).filter(|id| *id != answer.id)?;
+        let former = Tenant { id: Some(replaced), spec: change.spec.clone(), ..state.tenants[tenant].clone() };
+        state.tenants.push(former);
+        Some(state.tenants.len() - 1)
+    }
+
+    async fn clean_up(&self, status: &'static str, leaving: Vec<usize>) {
+        leaving.iter().for_each(|&tenant| self.world.state().tenants[tenant].life = Life::Leaving);
+        self.enter(status).await;
+        self.each(leaving.iter().map(|&tenant| self.remove(tenant))).await;
+        let stack = &mut self.world.state().stacks[self.stack];
+        stack.rows.retain(|_, row| row.status != "DELETE_COMPLETE" || !status.contains("CLEANUP"));
+    }
+
+    async fn remove(&self, tenant: usize) {
+        self.stagger().await;
+        let Tenant { id, logical_id, .. } = self.world.state().tenants[tenant].clone();
+        // The row of a replaced resource goes on showing the id that survives.
+        let has_row = self.world.state().stacks[self.stack].rows[&logical_id].physical_id == id;
+        let id = id.or_else(|| Some(format!("stack{}-{logical_id}-1A2B3C", self.stack)));
+        let show = |status| has_row.then(|| self.world.state().set_row(tenant, id.clone(), status));
+        show("DELETE_IN_PROGRESS");
+        for troubled in [self.troubled, false] {
+            let request = self.world.state().request(RequestType::Delete, tenant, id.clone(), None, troubled);
+            let (number, answer) = deliver(self.world, request).await;
+            liveness::check_answer(&mut self.world.state(), number, &answer);
+            if answer.result.is_ok() {
+                break;
+            }
+        }
+        show("DELETE_COMPLETE");
+        self.world.state().tenants[tenant].life = Life::Gone;
+    }
+
+    async fn each<T>(&self, steps: impl Iterator<Item = impl Future<Output = T>>) -> Vec<T> {
+        let mut steps: Vec<_> = steps.collect();
+        self.world.random(|rng| rng.shuffle(&mut steps));
+        if self.parallel {
+            return join_all(steps).await;
+        }
+        let mut results = Vec::new();
+        for step in steps {
+            results.push(step.await);
+        }
+        results
+    }
+
+    async fn stagger(&self) {
+        let longest = self.world.random(|rng| pick(rng, &[2, 50, 400]));
+        sleep(Duration::from_millis(self.world.random(|rng| rng.u64(..longest)))).await;
+    }
+
+    /// A new phase takes CloudFormation a second.
+    async fn enter(&self, status: &'static str) {
+        // A handler that cannot read its stack cannot know that it was cancelled.
+        if self.world.state().sight == Sight::None {
+            self.world.settle().await;
+        }
+        {
+            let state = &mut *self.world.state();
+            state.note(format!("stack{} {status}", self.stack));
+            state.stacks[self.stack].status = status;
+            let (id, idle) = (&state.stacks[self.stack].id, status.ends_with("_COMPLETE"));
+            for request in state.requests.iter_mut().filter(|request| request.event.stack_id == *id) {
+                if idle || (status.contains("ROLLBACK") && !request.in_rollback) {
+                    request.unwanted.get_or_insert(Instant::now());
+                }
+            }
+        }
+        sleep(Duration::from_secs(1)).await;
+    }
+
+    /// The bucket gets its template's tags before the resources that depend on it are touched.
+    async fn declare(&self, template: &Template) {
+        if !self.world.state().stacks[self.stack].holds_bucket {
+            return;
+        }
+        // `PutBucketTagging` takes no condition, so nothing can save a tag that is set between its read and its write.
+        if self.world.state().tag_api == TagApi::WholeSet {
+            self.world.settle().await;
+        }
+        let state = &mut *self.world.state();
+        let tags: Vec<_> = template.iter().filter_map(|(name, spec)| spec.declared_tag(name)).collect();
+        state.note(format!("declared: {tags:?}"));
+        state.tags.retain(|_, value| value != "true");
+        state.tags.extend(tags.into_iter().map(|tag| (tag, "true".to_owned())));
+    }
+}
+
+impl State {
+    pub fn template(&self, stack: usize) -> Template {
+        self.stacks[stack].members.iter().map(|(name, &at)| (name.clone(), self.tenants[at].spec.clone())).collect()
+    }
+
+    fn add_tenant(&mut self, stack: usize, name: &str, spec: &Spec) -> usize {
+        self.tenants.push(Tenant {
+            stack,
+            logical_id: name.to_owned(),
+            id: None,
+            spec: spec.clone(),
+            life: Life::Arriving,
+            born: Instant::now(),
+            served: None,
+            moved_retaining: false,
+            may_leave_claim: false,
+        });
+        self.tenants.len() - 1
+    }
+
+    fn set_row(&mut self, tenant: usize, physical_id: Option<String>, status: &str) {
+        let (Tenant { stack, logical_id, spec, .. }, updated) = (&self.tenants[tenant], self.clock());
+        let (resource_type, status) = (spec.resource_type().to_owned(), status.to_owned());
+        let row = StackResource { logical_id: logical_id.clone(), physical_id, resource_type, status, updated };
+        self.stacks[*stack].rows.insert(logical_id.clone(), row);
+    }
+
+    fn request(
+        &mut self,
+        kind: RequestType,
+        at: usize,
+        id: Option<String>,
+        old: Option<Spec>,
+        troubled: bool,
+    ) -> Request {
+        let Tenant { stack, logical_id, spec, .. } = &self.tenants[at];
+        let event = Event {
+            request_type: kind,
+            request_id: format!("request-{}", self.requests.len()),
+            stack_id: self.stacks[*stack].id.clone(),
+            logical_resource_id: logical_id.clone(),
+            resource_type: spec.resource_type().to_owned(),
+            physical_resource_id: id,
+            resource_properties: spec.properties(logical_id),
+            old_resource_properties: old.as_ref().map(|old| old.properties(logical_id)).unwrap_or_default(),
+        };
+        Request {
+            event,
+            tenant: at,
+            spec: spec.clone(),
+            old,
+            in_rollback: self.stacks[*stack].status.contains("ROLLBACK"),
+            trouble: if troubled { trouble(&mut self.rng) } else { Trouble::None },
+            began: Instant::now(),
+            unwanted: None,
+            alone: true,
+            write_failed: false,
+            writes: 0,
+        }
+    }
+}
+
+fn trouble(rng: &mut Rng) -> Trouble {
+    match rng.u8(..14) {
+        0 => Trouble::Denied(pick(rng, &["a.js", ".html"])),
+        1 => Trouble::Outage(rng.u32(..20)),
+        2 | 3 => Trouble::Stall(rng.u32(..14)),
+        4 | 5 => Trouble::Crash { after: rng.u64(..500), retried: rng.bool() },
+        6 => Trouble::ShortTimeout(rng.u64(150..500)),
+        7 | 8 => Trouble::Twice(rng.u64(..600)),
+        _ => Trouble::None,
+    }
+}
