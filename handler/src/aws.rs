@@ -6,6 +6,7 @@ mod cloudfront;
 mod failure;
 mod http;
 mod lambda;
+mod profile;
 mod s3;
 mod s3control;
 mod throttle;
@@ -25,9 +26,13 @@ use aws_types::service_config::ServiceConfigKey;
 
 use self::call::Calls;
 pub use self::http::Trust;
+use self::profile::Profile;
 use self::throttle::Throttle;
 use crate::cloud::{Bucket, BucketAccess, CallResult, Cloud, Invalidation, ObjectName, Opened, Stack, StackResource};
 use crate::error::Result;
+
+/// Any region will do for S3, which names the right one.
+const ANY_REGION: Region = Region::from_static("us-east-1");
 
 /// What overrides the SDK's standard settings.
 #[derive(Clone, Debug)]
@@ -67,15 +72,15 @@ impl Aws {
     pub async fn load(settings: Settings) -> Result<Self> {
         let trust = Trust::from_environment()?;
         let connector = trust.connector(settings.patience)?;
-        // Timeouts and retries are `call`'s, which knows how much time there is. The version is pinned because each
-        // new one changes defaults.
-        let mut loader = aws_config::defaults(BehaviorVersion::v2026_12_14())
+        // Timeouts and retries are `call`'s, which knows how much time there is.
+        let mut loader = aws_config::defaults(behavior())
             .http_client(http::sdk_client(connector.clone()))
             .retry_config(RetryConfig::disabled())
             .timeout_config(TimeoutConfig::disabled())
             .stalled_stream_protection(StalledStreamProtectionConfig::disabled());
-        if let Some(profile) = settings.profile {
-            loader = loader.profile_name(profile);
+        if let Some(profile) = &settings.profile {
+            let credentials = Profile::new(profile, settings.region.clone(), http::sdk_client(connector.clone())).await;
+            loader = loader.profile_name(profile).credentials_provider(credentials);
         }
         if let Some(region) = settings.region {
             loader = loader.region(Region::new(region));
@@ -88,8 +93,7 @@ impl Aws {
 
     /// `connector` is the one behind `config`.
     fn new(config: SdkConfig, connector: SharedHttpConnector, trust: Trust, patience: Duration) -> Result<Self> {
-        // Any region will do for S3, which names the right one.
-        let region = config.region().cloned().unwrap_or(Region::from_static("us-east-1"));
+        let region = config.region().cloned().unwrap_or(ANY_REGION);
         Ok(Self(Arc::new(Shared {
             config: config.into_builder().region(region).build(),
             calls: Calls::new(patience),
@@ -134,6 +138,11 @@ impl Aws {
     fn endpoint_name(&self, service: &str, region: &str) -> Arc<str> {
         self.custom_endpoint(service).unwrap_or_else(|| format!("the {service} endpoint in {region}")).into()
     }
+}
+
+/// Pinned, because each new version changes defaults.
+fn behavior() -> BehaviorVersion {
+    BehaviorVersion::v2026_12_14()
 }
 
 #[async_trait]
