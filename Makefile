@@ -30,9 +30,12 @@ $(TOOLS)/s5cmd/.installed-$(S5CMD_VERSION):
 	micromamba create --yes --quiet --prefix "$(@D)" --channel conda-forge s5cmd=$(S5CMD_VERSION)
 	touch "$@"
 
+# For the store alone, which would otherwise spend its time on page faults. The measured processes do not inherit it.
+KEEP_FREED_MEMORY := glibc.malloc.arena_max=1:glibc.malloc.mmap_max=0:glibc.malloc.trim_threshold=4294967296
+
 bench: tools-s5cmd tools-cdk-handler ## Measure beside the CDK handler and s5cmd (BENCH="compare --quick" for a part)
 	cargo build --release --locked --workspace
-	taskset --cpu-list 0 "$${CARGO_TARGET_DIR:-target}/release/bench" $(BENCH)
+	GLIBC_TUNABLES=$(KEEP_FREED_MEMORY) taskset --cpu-list 0 "$${CARGO_TARGET_DIR:-target}/release/bench" $(BENCH)
 
 schema: ## Write the JSON Schema of the properties from the Rust types
 	cargo build --workspace --locked --example schema

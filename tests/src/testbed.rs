@@ -45,6 +45,8 @@ pub struct Options {
     pub tls: bool,
     /// Of an uploaded object or part of this many bytes or more, the store keeps only the size, ETag and checksum.
     pub discard_from: Option<u64>,
+    /// A body that the process has received before is compared, and not hashed or stored again. For benchmarks.
+    pub remember_bodies: bool,
     /// Records calls without their headers, and writes no permission log. For benchmarks.
     pub lean_log: bool,
 }
@@ -75,7 +77,7 @@ impl Testbed {
         let storage = match &minio {
             Some(minio) => Storage::Minio(Box::new(minio.client())),
             None => {
-                let store = Store::new(options.discard_from);
+                let store = Store::new(options.discard_from, options.remember_bodies);
                 Storage::Embedded(store.clone(), store.service())
             }
         };

@@ -96,8 +96,8 @@ pub(super) fn stated(headers: &HeaderMap) -> S3Result<Option<(Algorithm, String)
 }
 
 /// Checks a body against every digest that came with it, and returns the checksum if there was one.
-pub(super) fn verify(headers: &HeaderMap, body: &Blob) -> S3Result<Option<Checksum>> {
-    if headers.get("content-md5").is_some_and(|stated| *stated != BASE64_STANDARD.encode(md5(body))) {
+pub(super) fn verify(headers: &HeaderMap, body: &Blob, md5: &[u8]) -> S3Result<Option<Checksum>> {
+    if headers.get("content-md5").is_some_and(|stated| *stated != BASE64_STANDARD.encode(md5)) {
         return Err(s3_error!(BadDigest, "The Content-MD5 does not match the body"));
     }
     let Some((algorithm, value)) = stated(headers)? else {
@@ -118,8 +118,8 @@ pub(super) fn md5(blob: &Blob) -> Vec<u8> {
 }
 
 /// The MD5, or under KMS a value that looks like one and says nothing about the bytes.
-pub(super) fn etag(blob: &Blob, opaque: bool) -> String {
-    if opaque { format!("{:032x}", fastrand::u128(..)) } else { hex::encode(md5(blob)) }
+pub(super) fn etag(md5: &[u8], opaque: bool) -> String {
+    if opaque { format!("{:032x}", fastrand::u128(..)) } else { hex::encode(md5) }
 }
 
 fn digest<H: Hasher>(blob: &Blob) -> Vec<u8> {

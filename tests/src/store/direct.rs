@@ -19,7 +19,8 @@ impl Store {
 
     fn new_object(&self, bucket: &str, body: Blob, headers: &HeaderMap) -> Object {
         let attributes = self.attributes(bucket, headers).expect("the bucket exists and the headers are valid");
-        let (etag, checksum) = (checksum::etag(&body, attributes.under_kms()), Algorithm::Crc64Nvme.of(&body));
+        let (etag, checksum) =
+            (checksum::etag(&checksum::md5(&body), attributes.under_kms()), Algorithm::Crc64Nvme.of(&body));
         attributes.into_object(body, etag, checksum)
     }
 

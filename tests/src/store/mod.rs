@@ -5,6 +5,7 @@ mod checksum;
 mod deletes;
 mod direct;
 mod listing;
+mod memo;
 mod multipart;
 mod object;
 mod objects;
@@ -26,6 +27,7 @@ use crate::sync::Locked;
 pub(crate) struct Store {
     buckets: Arc<Mutex<HashMap<String, BucketState>>>,
     discard_from: Option<u64>,
+    remember_bodies: bool,
 }
 
 #[derive(Default)]
@@ -41,8 +43,8 @@ struct BucketState {
 }
 
 impl Store {
-    pub fn new(discard_from: Option<u64>) -> Self {
-        Self { discard_from, ..Self::default() }
+    pub fn new(discard_from: Option<u64>, remember_bodies: bool) -> Self {
+        Self { discard_from, remember_bodies, ..Self::default() }
     }
 
     fn with_bucket<T>(&self, name: &str, action: impl FnOnce(&mut BucketState) -> S3Result<T>) -> S3Result<T> {
@@ -55,6 +57,15 @@ impl Store {
     fn attributes(&self, bucket: &str, request: &http::HeaderMap) -> S3Result<object::Attributes> {
         let kms_key = self.with_bucket(bucket, |bucket| Ok(bucket.kms_key.clone()))?;
         object::Attributes::from_request(request, kms_key.as_deref())
+    }
+
+    /// The body as it is to be kept, and its MD5.
+    fn digest(&self, body: Blob) -> (Blob, Vec<u8>) {
+        if self.remember_bodies {
+            return memo::recall(body);
+        }
+        let md5 = checksum::md5(&body);
+        (body, md5)
     }
 
     fn discard_if_large(&self, blob: &mut Blob) {

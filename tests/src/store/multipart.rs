@@ -10,7 +10,7 @@ use s3s::{S3Request, S3Response, S3Result, s3_error};
 use super::checksum::{self, Algorithm};
 use super::listing::shown;
 use super::object::Attributes;
-use super::objects::{MAX_SINGLE_WRITE, readable, receive, reply};
+use super::objects::{MAX_SINGLE_WRITE, Received, readable, reply};
 use super::{Blob, BucketState, Checksum, Store};
 
 const MIN_PART: u64 = 5 << 20;
@@ -81,17 +81,19 @@ impl Store {
         &self,
         mut request: S3Request<UploadPartInput>,
     ) -> S3Result<S3Response<UploadPartOutput>> {
-        let (body, stated) = receive(request.input.body.take(), &mut request).await?;
+        let received = self.receive(request.input.body.take(), &mut request).await?;
         let input = request.input;
         let target = (&*input.bucket, &*input.key, &*input.upload_id);
         let (algorithm, composite, mut headers) =
             self.with_upload(target, |upload| (upload.algorithm, upload.composite, upload.attributes.encryption()))?;
-        let sent = stated.as_ref().map(|checksum| checksum.algorithm);
+        let sent = received.checksum.as_ref().map(|checksum| checksum.algorithm);
         if algorithm.is_some() && sent != algorithm && (composite || sent.is_some()) {
             return Err(s3_error!(InvalidRequest, "Checksum Type mismatch: expected {algorithm:?}, got {sent:?}"));
         }
-        headers.extend(stated.as_ref().map(|checksum| (checksum.algorithm.header().to_owned(), checksum.text())));
-        let part = self.add_part(target, input.part_number, body, stated)?;
+        headers.extend(
+            received.checksum.as_ref().map(|checksum| (checksum.algorithm.header().to_owned(), checksum.text())),
+        );
+        let part = self.add_part(target, input.part_number, received)?;
         reply(UploadPartOutput { e_tag: Some(ETag::Strong(part.etag)), ..Default::default() }, headers)
     }
 
@@ -104,7 +106,8 @@ impl Store {
             Some(_) => return Err(s3_error!(InvalidArgument, "The range is not valid for a source of size {size}")),
         };
         let target = (&*input.bucket, &*input.key, &*input.upload_id);
-        let part = self.add_part(target, input.part_number, readable(&source)?.slice(range), None)?;
+        let (body, md5) = self.digest(readable(&source)?.slice(range));
+        let part = self.add_part(target, input.part_number, Received { body, md5, checksum: None })?;
         let result = CopyPartResult {
             checksum_crc32: part.checksum.text_if(Algorithm::Crc32),
             checksum_sha256: part.checksum.text_if(Algorithm::Sha256),
@@ -115,14 +118,15 @@ impl Store {
         Ok(UploadPartCopyOutput { copy_part_result: Some(result), ..Default::default() })
     }
 
-    fn add_part(&self, target: Target, number: i32, mut body: Blob, known: Option<Checksum>) -> S3Result<Part> {
+    fn add_part(&self, target: Target, number: i32, received: Received) -> S3Result<Part> {
+        let Received { mut body, md5, checksum: known } = received;
         if !(1..=10_000).contains(&number) || body.len() > MAX_SINGLE_WRITE {
             return Err(s3_error!(InvalidArgument, "A part has a number from 1 to 10000 and at most 5 GiB"));
         }
         let (algorithm, opaque) =
             self.with_upload(target, |upload| (upload.algorithm, upload.attributes.under_kms()))?;
         let checksum = known.unwrap_or_else(|| algorithm.unwrap_or(Algorithm::Crc32).of(&body));
-        let etag = checksum::etag(&body, opaque);
+        let etag = checksum::etag(&md5, opaque);
         self.discard_if_large(&mut body);
         let part = Part { body, etag, checksum };
         self.with_upload(target, |upload| upload.parts.insert(number, part.clone()))?;

@@ -44,9 +44,9 @@ impl Store {
 
     pub(super) async fn put(&self, mut request: S3Request<PutObjectInput>) -> S3Result<S3Response<PutObjectOutput>> {
         let attributes = self.attributes(&request.input.bucket, &request.headers)?;
-        let (mut body, checksum) = receive(request.input.body.take(), &mut request).await?;
+        let Received { mut body, md5, checksum } = self.receive(request.input.body.take(), &mut request).await?;
         let checksum = checksum.unwrap_or_else(|| Algorithm::Crc64Nvme.of(&body));
-        let etag = checksum::etag(&body, attributes.under_kms());
+        let etag = checksum::etag(&md5, attributes.under_kms());
         self.discard_if_large(&mut body);
         let mut headers = attributes.encryption();
         let input = request.input;
@@ -77,7 +77,7 @@ impl Store {
             None => source.checksum.as_ref().map_or(Algorithm::Crc64Nvme, |checksum| checksum.algorithm),
         };
         let checksum = algorithm.of(&body);
-        let etag = checksum::etag(&body, attributes.under_kms());
+        let etag = checksum::etag(&checksum::md5(&body), attributes.under_kms());
         let result = CopyObjectResult {
             e_tag: Some(ETag::Strong(etag.clone())),
             checksum_crc32: checksum.text_if(Algorithm::Crc32),
@@ -114,19 +114,31 @@ impl BucketState {
     }
 }
 
-/// Reads an upload's body, and checks it against the digests in the headers or trailers.
-pub(super) async fn receive<T>(
-    body: Option<StreamingBlob>,
-    request: &mut S3Request<T>,
-) -> S3Result<(Blob, Option<Checksum>)> {
-    let chunks: Vec<_> = match body {
-        Some(body) => body.try_collect().await.map_err(|error| s3_error!(IncompleteBody, "{error}"))?,
-        None => Vec::new(),
-    };
-    let blob = Blob::from_chunks(chunks);
-    request.headers.extend(request.trailing_headers.as_ref().and_then(|trailers| trailers.take()).unwrap_or_default());
-    let checksum = checksum::verify(&request.headers, &blob)?;
-    Ok((blob, checksum))
+pub(super) struct Received {
+    pub body: Blob,
+    pub md5: Vec<u8>,
+    /// The one that came with the body.
+    pub checksum: Option<Checksum>,
+}
+
+impl Store {
+    /// Reads an upload's body, and checks it against the digests in the headers or trailers.
+    pub(super) async fn receive<T>(
+        &self,
+        body: Option<StreamingBlob>,
+        request: &mut S3Request<T>,
+    ) -> S3Result<Received> {
+        let chunks: Vec<_> = match body {
+            Some(body) => body.try_collect().await.map_err(|error| s3_error!(IncompleteBody, "{error}"))?,
+            None => Vec::new(),
+        };
+        let (body, md5) = self.digest(Blob::from_chunks(chunks));
+        request
+            .headers
+            .extend(request.trailing_headers.as_ref().and_then(|trailers| trailers.take()).unwrap_or_default());
+        let checksum = checksum::verify(&request.headers, &body, &md5)?;
+        Ok(Received { body, md5, checksum })
+    }
 }
 
 pub(super) fn readable(object: &Object) -> S3Result<&Blob> {

@@ -86,6 +86,10 @@ fn compare(table: &mut Table, store: &Options, rounds: usize, quick: bool) -> Re
             handlers.push((PACKAGED, ours(ONE_CORE_MB), [site.packaged()?, edited.packaged()?]));
         }
         handlers.extend((!quick).then(|| (CDK, cdk(), zips)));
+        // The store learns the bodies, and the files get into the page cache.
+        let (_, function, [first, second]) = &handlers[0];
+        let mut deployer = Deployer::new(store.clone(), function.clone());
+        deployer.deploy(first).and_then(|_| deployer.deploy(second)).and_then(|_| s5cmd(store.clone(), &site))?;
         for _ in 0..rounds {
             for (tool, function, [first, second]) in &handlers {
                 let mut deployer = Deployer::new(store.clone(), function.clone());
@@ -116,7 +120,8 @@ fn memory(table: &mut Table, rounds: usize) -> Result<()> {
 fn scale(table: &mut Table) -> Result<()> {
     let mebibytes = 6 * 1024;
     let (zip, crc32) = huge(mebibytes)?;
-    let mut deployer = Deployer::new(Options { discard_from: Some(MIB as u64), ..store() }, ours(128));
+    let mut deployer =
+        Deployer::new(Options { discard_from: Some(MIB as u64), remember_bodies: false, ..store() }, ours(128));
     table.add("One 6 GiB file at 128 MB: create", OURS, deployer.deploy(&zip)?);
     let object = deployer.aws.site().object("huge.bin");
     ensure!(object.body.len() == (mebibytes * MIB) as u64, "the huge file has another size");

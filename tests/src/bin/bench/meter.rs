@@ -1,9 +1,12 @@
 //! Measures a process tree through `/proc`.
 
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 const SAMPLE_EVERY: Duration = Duration::from_millis(10);
+
+/// Sampling takes the store's core and locks the sampled process's memory, so it gets one part in this many of the time.
+const SHARE: u32 = 20;
 
 #[derive(Clone, Copy, Default)]
 pub struct Peaks {
@@ -19,12 +22,13 @@ pub fn sampling<T>(roots: impl Fn() -> Vec<u32> + Sync, work: impl FnOnce() -> T
         let sampler = scope.spawn(|| {
             let mut peaks = Peaks::default();
             while !done.load(Ordering::Relaxed) {
+                let began = Instant::now();
                 let pids: Vec<u32> = roots().into_iter().flat_map(tree).collect();
                 peaks.pss_bytes = peaks.pss_bytes.max(pids.iter().filter_map(|&pid| pss(pid)).sum());
                 let open =
                     pids.iter().filter_map(|pid| Some(std::fs::read_dir(format!("/proc/{pid}/fd")).ok()?.count()));
                 peaks.descriptors = open.fold(peaks.descriptors, usize::max);
-                std::thread::sleep(SAMPLE_EVERY);
+                std::thread::sleep(SAMPLE_EVERY.max(began.elapsed() * SHARE).min(SAMPLE_EVERY * 10));
             }
             peaks
         });

@@ -10,8 +10,9 @@ use testbed::{Call, FunctionConfig, Options, Props, SITE, Stack, Testbed, paths}
 use crate::meter::{self, Peaks};
 use crate::workload::Site;
 
-/// `make bench` keeps this process, and so the store, on core 0.
-const PINNED: [&str; 3] = ["taskset", "--cpu-list", "1"];
+/// `make bench` keeps this process, and so the store, on core 0. With a bare name, this large process would be forked
+/// on the clock.
+const PINNED: [&str; 3] = ["/usr/bin/taskset", "--cpu-list", "1"];
 
 pub const LATENCY: Duration = Duration::from_millis(25);
 
@@ -67,7 +68,7 @@ impl Sample {
 }
 
 pub fn store() -> Options {
-    Options { latency: LATENCY, lean_log: true, ..Options::default() }
+    Options { latency: LATENCY, lean_log: true, remember_bodies: true, ..Options::default() }
 }
 
 pub fn ours(memory_mb: u32) -> FunctionConfig {
@@ -107,6 +108,11 @@ impl Deployer {
         let cpu = function.supervisor_pids().into_iter().map(meter::tree_cpu).sum();
         function.kill_sandboxes();
         let started = function.invocations().first().context("the function was not invoked")?.started;
+        if std::env::var_os("BENCH_TIMELINE").is_some() {
+            for call in &outcome.calls {
+                eprintln!("{:>9.1?} {} {}", call.arrived - started, call.operation, call.key);
+            }
+        }
         Ok(Sample::new(outcome.response().arrived - started, cpu, store_cpu, peaks, &outcome.calls))
     }
 
