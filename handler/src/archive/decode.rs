@@ -4,7 +4,7 @@ use std::cell::RefCell;
 use std::io::{self, BufRead, Read, Write};
 
 use bytes::Bytes;
-use flate2::{Decompress, FlushDecompress};
+use libdeflater::{DecompressionError, Decompressor};
 use zip::ZipReadOptions;
 use zip::unstable::format::blocks::ZipLocalEntryBlock;
 
@@ -53,24 +53,25 @@ pub fn decode_in_memory(extent: &Extent, recorded: Option<Recorded>, packed: Byt
     let start = data_start(extent, &mut &packed[..])? as usize;
     let mut bytes = packed.slice(start..start + extent.compressed as usize);
     if extent.packing == Packing::Deflated && !bytes.is_empty() {
-        bytes = inflate(&bytes, extent.size as usize)?.into();
+        bytes = inflate(&bytes, extent.size)?.into();
     }
     let mut check = Check::new(extent, recorded, None);
     check.update(&bytes)?;
     Ok((bytes, check.finish()?))
 }
 
-/// Inflates at most one byte more than `size`, which is enough to tell that the entry outgrows it.
-fn inflate(data: &[u8], size: usize) -> io::Result<Vec<u8>> {
+/// `libdeflate` is faster than a streaming inflater, but needs all of the input and room for all of the output.
+fn inflate(data: &[u8], size: u64) -> Result<Vec<u8>> {
     thread_local! {
         // Setting one up costs more than inflating a small file.
-        static INFLATER: RefCell<Decompress> = RefCell::new(Decompress::new(false));
+        static INFLATER: RefCell<Decompressor> = RefCell::new(Decompressor::new());
     }
-    let mut bytes = Vec::with_capacity(size + 1);
-    INFLATER.with_borrow_mut(|inflater| {
-        inflater.reset(false);
-        inflater.decompress_vec(data, &mut bytes, FlushDecompress::Finish)
-    })?;
+    let mut bytes = vec![0; size as usize];
+    match INFLATER.with_borrow_mut(|inflater| inflater.deflate_decompress(data, &mut bytes)) {
+        Ok(length) => bytes.truncate(length),
+        Err(DecompressionError::InsufficientSpace) => return Err(DecodeError::Longer(size)),
+        Err(DecompressionError::BadData) => return Err(io::Error::other("its deflate stream is invalid").into()),
+    }
     Ok(bytes)
 }
 

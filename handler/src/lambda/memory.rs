@@ -1,4 +1,17 @@
-//! How much memory the two processes use, from `/proc`. Lambda shows no cgroup.
+//! The memory of the two processes: how much they use, from `/proc` since Lambda shows no cgroup, and how it is kept.
+
+use crate::digest::{MIB, PART};
+use crate::limits::Memory;
+
+/// The environment in which glibc keeps the worker's freed buffers for the next ones. A fresh page costs a virtual
+/// machine more than the bytes in it. A small function cannot spare what that leaves in gaps.
+pub fn allocator_settings(memory: Memory) -> Vec<(&'static str, String)> {
+    let mut settings = vec![("MALLOC_ARENA_MAX", 1)];
+    if memory.megabytes >= 512 {
+        settings.extend([("MALLOC_MMAP_THRESHOLD_", PART + MIB), ("MALLOC_TRIM_THRESHOLD_", memory.budget())]);
+    }
+    settings.into_iter().map(|(name, value)| (name, value.to_string())).collect()
+}
 
 /// The worker's resident memory, and the supervisor's private memory. The pages of the binary are counted once.
 pub fn in_use(worker: u32) -> Option<u64> {

@@ -44,7 +44,7 @@ pub struct Watch {
 impl Watch {
     /// Returns once the worker can send no further request.
     pub async fn run(&mut self, job: &Job) -> Fate {
-        match spawn() {
+        match spawn(Memory { megabytes: job.megabytes }) {
             Ok((mut worker, socket)) => {
                 let fate = self.follow(&mut worker, socket, job).await;
                 let _ = worker.start_kill();
@@ -123,11 +123,12 @@ impl Watch {
     }
 }
 
-fn spawn() -> io::Result<(Child, UnixStream)> {
+fn spawn(memory: Memory) -> io::Result<(Child, UnixStream)> {
     let (ours, theirs) = std::os::unix::net::UnixStream::pair()?;
     ours.set_nonblocking(true)?;
     let worker = Command::new(std::env::current_exe()?)
         .arg(WORKER_FLAG)
+        .envs(memory::allocator_settings(memory))
         .stdin(OwnedFd::from(theirs))
         .stderr(Stdio::piped())
         .kill_on_drop(true)

@@ -13,7 +13,7 @@ use crate::sync::Locked;
 /// Smaller bodies cost less than their request.
 const SMALLEST: u64 = 32 * 1024;
 
-/// By length and first bytes: each body, and its MD5.
+/// By length, and first and last bytes: each body, and its MD5.
 type Known = HashMap<(usize, Vec<u8>), Vec<(Bytes, Vec<u8>)>>;
 
 static KNOWN: LazyLock<Mutex<Known>> = LazyLock::new(Mutex::default);
@@ -26,7 +26,7 @@ pub(super) fn recall(body: Blob) -> (Blob, Vec<u8>) {
     }
     let bytes = body.to_bytes();
     let mut known = KNOWN.locked();
-    let alike = known.entry((bytes.len(), bytes[..64].to_vec())).or_default();
+    let alike = known.entry((bytes.len(), [&bytes[..32], &bytes[bytes.len() - 32..]].concat())).or_default();
     let at = alike.iter().position(|(earlier, _)| *earlier == bytes).unwrap_or_else(|| {
         alike.push((bytes, md5(&body)));
         alike.len() - 1
