@@ -84,13 +84,15 @@ async fn read_whole(request: http::Request<Incoming>) -> io::Result<http::Reques
 
 /// An acceptor for loopback, and the PEM of the new authority that signed its certificate.
 pub(crate) fn new_tls() -> anyhow::Result<(TlsAcceptor, String)> {
+    // The default curve, P-384, would make each handshake cost both sides milliseconds.
+    let new_key = || KeyPair::generate_for(&rcgen::PKCS_ECDSA_P256_SHA256);
     let mut authority = CertificateParams::default();
     authority.is_ca = IsCa::Ca(BasicConstraints::Unconstrained);
     authority.key_usages = vec![KeyUsagePurpose::KeyCertSign];
     authority.distinguished_name.push(DnType::CommonName, "testbed authority");
-    let authority = CertifiedIssuer::self_signed(authority, KeyPair::generate()?)?;
+    let authority = CertifiedIssuer::self_signed(authority, new_key()?)?;
 
-    let key = KeyPair::generate()?;
+    let key = new_key()?;
     let mut leaf = CertificateParams::new(["127.0.0.1".to_owned(), "localhost".to_owned()])?;
     leaf.use_authority_key_identifier_extension = true;
     let chain = vec![leaf.signed_by(&key, &authority)?.der().clone()];
