@@ -45,7 +45,7 @@ pub enum Error {
     Cancelled(String),
 
     #[error("{succeeded} succeeded, {failed} failed, {skipped} skipped. First failures: {}", first.join("; "))]
-    Files { succeeded: u64, failed: u64, skipped: u64, first: Vec<String> },
+    Files { succeeded: u64, failed: u64, skipped: u64, first: Vec<String>, transient: bool },
 
     #[error(transparent)]
     Call(#[from] CallError),
@@ -75,7 +75,11 @@ impl Error {
 
     /// Whether the same request may succeed later with nothing changed.
     pub fn is_transient(&self) -> bool {
-        matches!(self, Self::Call(call) if call.is_transient()) || matches!(self, Self::OutOfTime)
+        match self {
+            Self::Call(call) => call.is_transient(),
+            Self::Files { transient, .. } => *transient,
+            _ => matches!(self, Self::OutOfTime),
+        }
     }
 }
 

@@ -40,8 +40,7 @@ impl Remover<'_> {
         if ledger.failed == 0 {
             return Ok(());
         }
-        let succeeded = ledger.uploaded + ledger.unchanged + ledger.deleted;
-        Err(Error::Files { succeeded, failed: ledger.failed, skipped: 0, first: ledger.failures.clone() })
+        Err(ledger.summary(ledger.uploaded + ledger.unchanged + ledger.deleted, 0))
     }
 
     async fn remove_batch(&self, batch: &[String], first_failure: &Mutex<Option<Error>>) {
@@ -63,7 +62,7 @@ impl Remover<'_> {
         }
         for (_, error) in &failures {
             if self.continue_on_error {
-                lock(self.ledger).fail(error);
+                lock(self.ledger).fail(&error.clone().into());
             } else {
                 lock(first_failure).get_or_insert_with(|| error.clone().into());
             }

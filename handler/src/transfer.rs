@@ -214,9 +214,8 @@ impl Transfer {
             return Err(Error::OutOfTime);
         }
         if ledger.failed > 0 {
-            let (succeeded, failed) = (ledger.uploaded + ledger.unchanged, ledger.failed);
-            let skipped = self.order.len() as u64 - succeeded - failed;
-            return Err(Error::Files { succeeded, failed, skipped, first: ledger.failures.clone() });
+            let succeeded = ledger.uploaded + ledger.unchanged;
+            return Err(ledger.summary(succeeded, self.order.len() as u64 - succeeded - ledger.failed));
         }
         Ok(())
     }

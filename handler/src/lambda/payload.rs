@@ -110,7 +110,7 @@ mod tests {
                 "BeganInRollback": false, "AddedClaim": true, "Sources": "f00d",
                 "Ledger": {
                     "Done": [[0, 7], [8, 9]], "Uploaded": 5, "Unchanged": 2, "Deleted": 4, "Failed": 1,
-                    "Failures": ["why"], "Parts": 3,
+                    "Failures": ["why"], "Transient": true, "Parts": 3,
                     "Partial": { "7": { "Upload": { "Key": "app/big", "Id": "u1", "Algorithm": "Crc32" }, "Parts": 3, "Crc32": 99 } }
                 },
                 "Step": { "Delete": "app/m" }
@@ -124,6 +124,7 @@ mod tests {
             deleted: 4,
             failed: 1,
             failures: vec!["why".into()],
+            transient: true,
             partial: [(7, Partial { upload: Some(upload), parts: 3, crc32: 99 })].into(),
             parts: 3,
         };

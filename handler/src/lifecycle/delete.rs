@@ -101,11 +101,14 @@ impl Departure<'_> {
             if !doomed.keys.is_empty() {
                 // Whoever wrote a listed key has claimed by now.
                 let witness = self.witness().await?;
-                if let Deletion::Kept(reason) | Deletion::Contested(reason) = self.verdict(deployment, &witness) {
-                    self.keep(&reason);
-                    break;
+                match self.verdict(deployment, &witness) {
+                    Deletion::Retained => break,
+                    Deletion::Kept(reason) | Deletion::Contested(reason) => {
+                        self.keep(&reason);
+                        break;
+                    }
+                    _ => owners = spared_owners(&scope, &witness, &self.me),
                 }
-                owners = spared_owners(&scope, &witness, &self.me);
                 let sparing = Sparing { prefix: &destination.prefix, owners: &owners, leaving: None };
                 remover.remove(doomed.keys, |key| sparing.spares(key)).await?;
             }

@@ -1,8 +1,10 @@
 //! Create and Update.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use futures::FutureExt;
+use tokio::time::Instant;
 
 use super::Step;
 use super::prune::Pruner;
@@ -11,7 +13,6 @@ use super::tenure::Tenure;
 use crate::cloud::Bucket;
 use crate::context::{Notice, Phase};
 use crate::error::{Error, Result};
-use crate::event::RequestType;
 use crate::ownership::{Owners, Pruning, Witness, may_prune};
 use crate::plan::{HeaderProof, Plan, Previous};
 use crate::request::{Deployment, Reading, Rewrite, destination_of};
@@ -19,17 +20,18 @@ use crate::response::Attributes;
 use crate::survey::{Area, Stale, survey};
 use crate::transfer::{Options, Transfer, Work};
 
+/// How long a look at the stack's status holds.
+const FRESH_FOR: Duration = Duration::from_millis(500);
+
 pub async fn deploy(run: &Run<'_>) -> Result<Attributes> {
     let deployment = Deployment::parse(&run.event.resource_properties, Reading::Strict)?;
     let bucket = run.cx.cloud.bucket(&deployment.access);
     if run.step() != Step::Invalidate {
         let mut tenure = Tenure::new(run, &deployment, bucket.as_ref()).await;
         if let Err(error) = publish(&mut tenure, &bucket).await {
-            // A failed Create is followed by a Delete with its id. A cancelled one, and a failed move, are not.
-            let orphaned = matches!(error, Error::Cancelled(_)) || run.event.request_type == RequestType::Update;
-            if orphaned && !matches!(error, Error::OutOfTime) {
-                let limit = tokio::time::Instant::now() + (run.cx.deadline.drop_at - tokio::time::Instant::now()) / 2;
-                if !matches!(tokio::time::timeout_at(limit, tenure.abandon()).await, Ok(Ok(()))) {
+            if !matches!(error, Error::OutOfTime) {
+                let limit = Instant::now() + (run.cx.deadline.drop_at - Instant::now()) / 2;
+                if !matches!(tokio::time::timeout_at(limit, tenure.abandon(&error)).await, Ok(Ok(()))) {
                     run.cx.warn("The claim at the new destination could not be withdrawn");
                 }
             }
@@ -143,7 +145,10 @@ async fn transfer(tenure: &Tenure<'_>, bucket: &Arc<dyn Bucket>, witness: &Witne
     let held = tenure.hold(witness).shared();
     let gate = || async {
         tenure.still_wanted(witness)?;
-        tokio::try_join!(held.clone(), run.ask_if_wanted()).map(drop)
+        let asked = async { run.ask_if_wanted().await.map(|()| Instant::now()) };
+        let ((), asked) = tokio::try_join!(held.clone(), asked)?;
+        // A claim can take seconds where several writers contend for the tags.
+        if asked.elapsed() > FRESH_FOR { run.ask_if_wanted().await } else { Ok(()) }
     };
     let transfer = Transfer::new(run.cx.clone(), bucket.clone(), work, options, run.ledger.clone());
     let (held, transferred) = tokio::join!(held.clone(), transfer.run(gate));

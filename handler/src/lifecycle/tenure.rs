@@ -35,7 +35,7 @@ impl<'a> Tenure<'a> {
             // Such an id does not tell its destination. In a rollback it is back where it was, since the move failed.
             Some(_) if left.is_some() => {
                 let _ = run.ask_if_wanted().await;
-                run.with_cursor(|cursor| cursor.began_in_rollback != Some(true))
+                run.with_cursor(|cursor| cursor.began_in_rollback != Some(true)) || has_moved(run, destination).await
             }
             Some(_) => false,
         };
@@ -170,6 +170,13 @@ impl<'a> Tenure<'a> {
             resource: Claim::resource_digest(&self.me.logical_id),
             stack: self.me.stack.clone(),
         };
+        // `witness` may be as old as a slow source, and nothing would undo this on an id that outlives the request.
+        if !self.is_new
+            && witness.tags.is_ok()
+            && owners.own_claim.as_ref().is_none_or(|own| own.claim.as_ref() != Some(&claim))
+        {
+            self.run.ask_if_wanted().await?;
+        }
         self.run.with_cursor(|cursor| cursor.added_claim |= owners.own_claim.is_none());
         Ok(Some(self.claimant().stake(witness, &claim, self.me.cdk_type || for_cdk).await?))
     }
@@ -188,9 +195,11 @@ impl<'a> Tenure<'a> {
         self.added_claim() && holder.is_none_or(|holder| holder.is_deleted())
     }
 
-    /// Withdraws such a claim.
-    pub async fn abandon(&self) -> Result<()> {
-        if self.added_claim() {
+    /// Withdraws such a claim after `error`. A failed Create is followed by a Delete with its id, but a cancelled one and a
+    /// failed move are not.
+    pub async fn abandon(&self, error: &Error) -> Result<()> {
+        let is_final = self.me.request == RequestType::Update || matches!(error, Error::Cancelled(_));
+        if self.added_claim() && (is_final || self.run.ask_if_wanted().await.is_err()) {
             let witness = self.witness().await?;
             let own = Owners::of(&witness, &self.me).own_claim.filter(|_| self.made_orphan(&witness));
             self.claimant().remove(own.map(|own| own.tag).into_iter().collect()).await?;
@@ -246,4 +255,12 @@ impl<'a> Tenure<'a> {
     fn claimant(&self) -> Claimant<'_> {
         Claimant { bucket: self.bucket, me: &self.me }
     }
+}
+
+/// Whether the stack lists the id that this very request makes at `destination`. Then this is a late copy of a move, and not
+/// the Update that rolls one back.
+async fn has_moved(run: &Run<'_>, destination: &Destination) -> bool {
+    let hash = PhysicalId::Own(OwnId::new(run.event, destination)).hash();
+    let resources = run.cx.cloud.stack_resources(&run.event.stack_id).await.unwrap_or_default();
+    resources.iter().any(|resource| resource.has_hash(&hash))
 }

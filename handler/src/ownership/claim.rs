@@ -37,7 +37,9 @@ impl Claimant<'_> {
         };
         // What earlier attempts of this resource, and earlier Deletes in its stack, have left behind.
         let is_litter = |marker: &&Marker| match &marker.claim {
-            Some(_) if marker.key.hash == self.me.hash => marker.tag != tag && tags.contains_key(&tag),
+            Some(_) if marker.key.hash == self.me.hash => {
+                marker.tag != tag && tags.contains_key(&tag) && marker.key.scope.is(&self.me.destination.prefix)
+            }
             Some(other) if other.leaving => other.stack == self.me.stack && marker.tag != tag,
             Some(other) => self.me.made(other) && witness.dead.contains(&marker.tag),
             None => false,
@@ -77,13 +79,19 @@ impl Claimant<'_> {
         let owners = Owners::of(witness, self.me);
         // In a stack that lives on, nobody would remove the guard.
         let may_be_teardown = witness.stack.as_ref().is_none_or(|stack| stack.phase().is_teardown());
-        let threatened = owners.others.iter().any(|other| {
-            matches!(other.standing, Standing::Claimed { retain: false, departing: true, .. })
-                && other.same_stack
-                && other.scope.may_overlap(&self.me.destination.prefix)
-        });
         let of_stack = |marker: &Marker| marker.claim.as_ref().is_some_and(|claim| claim.stack == self.me.stack);
         let markers = witness.markers();
+        let about_to_delete = owners.others.iter().filter(|other| {
+            other.same_stack && matches!(other.standing, Standing::Claimed { retain: false, departing: true, .. })
+        });
+        // One that has announced its leaving is no owner any more, but may not have listed yet.
+        let deleting = markers.iter().filter(|marker| {
+            let is_leaving = marker.claim.as_ref().is_some_and(|claim| claim.leaving && !claim.retain);
+            is_leaving && of_stack(marker) && marker.key.hash != self.me.hash && !witness.dead.contains(&marker.tag)
+        });
+        let threatened = (about_to_delete.map(|other| &other.scope))
+            .chain(deleting.map(|marker| &marker.key.scope))
+            .any(|scope| scope.may_overlap(&self.me.destination.prefix));
         let is_twin = |marker: &Marker| marker.key.hash == self.me.hash && Some(marker) != owners.own_claim.as_ref();
         let dead = markers.iter().filter(|marker| of_stack(marker));
         let dead = dead.filter(|marker| witness.dead.contains(&marker.tag) || is_twin(marker));
@@ -123,10 +131,10 @@ fn is_full(tags: &Tags) -> bool {
     tags.keys().filter(|key| !key.starts_with("aws:")).count() >= MAX_TAGS
 }
 
-/// The guards of `stack`, once it has no claim left that could delete.
+/// The guards of `stack`, once it has no claim left that could delete. One that retains by a move can, if that was undone.
 fn idle_guards(tags: &Tags, stack: &str) -> Vec<String> {
     let claims = Marker::all(tags).into_iter().filter_map(|marker| Some((marker.tag, marker.claim?)));
     let claims: Vec<_> = claims.filter(|(_, claim)| claim.stack == stack).collect();
-    let threatened = claims.iter().any(|(_, claim)| !claim.retain);
+    let threatened = claims.iter().any(|(_, claim)| !claim.retain || claim.moved);
     claims.into_iter().filter(|(_, claim)| claim.leaving && !threatened).map(|(tag, _)| tag).collect()
 }

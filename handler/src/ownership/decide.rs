@@ -110,6 +110,8 @@ pub fn spared_owners(deletion: &Deletion, witness: &Witness, me: &Identity) -> V
 fn doubt(id: &PhysicalId, me: &Identity, witness: &Witness, has_claim: bool) -> Option<String> {
     let own = id.own();
     let undoing = witness.stack.as_ref().is_some_and(|stack| stack.rolls_back()) || own.is_some_and(|id| id.failed);
+    let released = own.is_some_and(|id| id.claimed && !id.failed) && !has_claim;
+    let has_moved = witness.stack.as_ref().is_some_and(|stack| !undoing && stack.holder(&me.hash).is_none());
     let reason = if let Err(error) = &witness.tags {
         return Some(format!("the bucket's markers cannot be read: {error}"));
     } else if me.direct {
@@ -120,12 +122,23 @@ fn doubt(id: &PhysicalId, me: &Identity, witness: &Witness, has_claim: bool) -> 
         "the physical id was issued for another destination"
     } else if undoing && !own.is_some_and(|id| id.found_empty) {
         "this undoes a deployment that did not find the destination empty"
-    } else if own.is_some_and(|id| id.claimed && !id.failed) && !has_claim && witness.stack.is_none() {
+    } else if released && witness.stack.is_none() {
         "its claim is gone already and the stack cannot be read, so this may be a late copy of the Delete"
+    } else if released && has_moved {
+        // As for the second try of a Delete whose first one released the claim.
+        "its claim is gone already, and only that could tell whether the resource retains since its move"
+    } else if has_moved && !has_claim && successor_retains(me, witness) {
+        "the resource retains at the destination that it has moved to"
     } else {
         return None;
     };
     Some(reason.to_owned())
+}
+
+fn successor_retains(me: &Identity, witness: &Witness) -> bool {
+    let is_listed = |hash: &str| witness.stack.as_ref().is_some_and(|stack| stack.holder(hash).is_some());
+    let mut markers = witness.markers().into_iter().filter(|marker| is_listed(&marker.key.hash));
+    markers.any(|marker| marker.claim.is_some_and(|claim| claim.retain && me.made(&claim)))
 }
 
 fn at<'a>(owners: &'a Owners, prefix: &'a Prefix) -> impl Iterator<Item = &'a Owner> {

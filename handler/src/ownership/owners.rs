@@ -84,7 +84,9 @@ impl Owners {
     pub fn of(witness: &Witness, me: &Identity) -> Self {
         let markers = witness.markers();
         let is_own_claim = |marker: &&Marker| marker.claim.is_some() && marker.key.hash == me.hash;
-        let own_claim = markers.iter().find(is_own_claim).cloned();
+        // An id of the CDK's does not tell its place, so a late copy of a move may have claimed another one for it.
+        let is_here = |marker: &&Marker| marker.key.scope.is(&me.destination.prefix);
+        let own_claim = markers.iter().filter(is_own_claim).find(is_here).cloned();
         let bucket_stack = witness.tags.as_ref().ok().and_then(|tags| tags.get(STACK_TAG));
         let bucket_is_near = me.direct || bucket_stack.is_none_or(|stack| *stack == me.stack);
         let own_declared = own_declared(&markers, me, bucket_is_near && own_claim.is_none());
@@ -180,7 +182,11 @@ fn unmarked(resource: &StackResource, stack: &OwnStack, markers: &[Marker], me: 
     }
     let is_deployment = [CDK_TYPE, PLAIN_TYPE, &me.resource_type].contains(&resource.resource_type.as_str());
     let digest = Claim::resource_digest(&resource.logical_id);
-    let told = claims().any(|(_, claim)| claim.stack == me.stack && claim.resource == digest);
+    let told = match &id {
+        // A claim under another hash tells where it is moving to, and not where it still is.
+        Some(id @ PhysicalId::Cdk(_)) => claims().any(|(key, _)| key.hash == id.hash()),
+        _ => claims().any(|(_, claim)| claim.stack == me.stack && claim.resource == digest),
+    };
     let untold = match id {
         Some(PhysicalId::Cdk(_)) if me.request == RequestType::Delete => may_succeed_us(resource, stack),
         Some(PhysicalId::Cdk(_)) => me.request == RequestType::Create && !resource.is_deleted(),

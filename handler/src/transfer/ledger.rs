@@ -7,6 +7,7 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 
 use crate::cloud::Upload;
+use crate::error::Error;
 
 const NAMED_FAILURES: usize = 5;
 
@@ -21,6 +22,8 @@ pub struct Ledger {
     pub failed: u64,
     /// The reasons of the first few.
     pub failures: Vec<String>,
+    /// Whether another try may mend one of the failures.
+    pub transient: bool,
     /// Large files that are under way.
     pub partial: BTreeMap<u32, Partial>,
     /// Parts written, as a sign of progress.
@@ -57,13 +60,25 @@ impl Ledger {
         }
     }
 
-    pub fn fail(&mut self, reason: &impl ToString) {
+    pub fn fail(&mut self, reason: &Error) {
         self.failed += 1;
+        self.transient |= reason.is_transient();
         if self.failures.len() < NAMED_FAILURES {
             let reason = reason.to_string();
             if !self.failures.contains(&reason) {
                 self.failures.push(reason);
             }
+        }
+    }
+
+    /// The error that sums up the failures.
+    pub fn summary(&self, succeeded: u64, skipped: u64) -> Error {
+        Error::Files {
+            succeeded,
+            failed: self.failed,
+            skipped,
+            first: self.failures.clone(),
+            transient: self.transient,
         }
     }
 

@@ -1,15 +1,18 @@
 //! S3 and CloudFormation as one invocation sees them. Each call takes a seeded time before and after its effect, so
 //! that requests interleave at every call.
 
+use std::collections::BTreeMap;
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::ops::Range;
-use std::sync::Arc;
 use std::sync::atomic::{AtomicU32, Ordering};
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use async_trait::async_trait;
 use bucket_deployer::cloud::*;
+use bucket_deployer::context::lock;
 use bucket_deployer::digest::Etag;
+use bucket_deployer::event::RequestType;
 use bucket_deployer::headers::Headers;
 use bytes::Bytes;
 use md5::{Digest, Md5};
@@ -25,6 +28,16 @@ pub struct Aws {
     pub request: usize,
     pub salt: u64,
     pub calls: Arc<AtomicU32>,
+    pub seen: Arc<Mutex<Seen>>,
+}
+
+/// What the invocation has been told.
+#[derive(Default)]
+pub struct Seen {
+    /// Each key as it was last listed or looked at.
+    objects: BTreeMap<String, Object>,
+    tags: Tags,
+    own_stack: bool,
 }
 
 fn error(operation: &'static str, fault: Fault) -> CallError {
@@ -57,6 +70,10 @@ impl Aws {
         result.map_err(|fault| error(operation, fault))
     }
 
+    fn see(&self, state: &State, key: &str) {
+        lock(&self.seen).objects.extend(state.objects.get(key).map(|object| (key.to_owned(), object.clone())));
+    }
+
     fn denies(&self, state: &State, key: &str) -> bool {
         matches!(state.requests[self.request].trouble, Trouble::Denied(end) if key.ends_with(end))
     }
@@ -76,6 +93,19 @@ impl Aws {
         for key in tags.keys().filter(|key| !state.tags.contains_key(*key)) {
             state.claims.entry(key.clone()).or_insert(tenant);
         }
+        // What `PutBucketTagging` brings back or drops without its caller knowing.
+        let read = &lock(&self.seen).tags;
+        for (tag, &owner) in
+            state.claims.iter().filter(|(_, owner)| state.tag_api == TagApi::WholeSet && **owner != tenant)
+        {
+            let (had, has) = (state.tags.contains_key(tag), tags.contains_key(tag));
+            state.tenants[owner].may_leave_claim |= !had && has && read.contains_key(tag);
+            state.tenants[owner].claim_overwritten |= had && !has && !read.contains_key(tag);
+        }
+        // Two copies of a request can undo each other's writes until after its Delete.
+        let request = &state.requests[self.request];
+        let is_contended = state.tag_api == TagApi::WholeSet && matches!(request.trouble, Trouble::Twice(_));
+        state.tenants[tenant].may_leave_claim |= is_contended && request.answered;
         state.check("foreign tags stay", safety::tag_breach(state, &tags));
         state.tags = tags;
     }
@@ -95,8 +125,18 @@ impl Cloud for Aws {
 
     async fn stack(&self, id: &str) -> CallResult<Option<Stack>> {
         self.call("DescribeStacks", id, |state| {
-            let stack = self.find_stack(state, id)?;
-            Ok(Some(Stack { status: stack.status.to_owned(), root: None, updated: stack.updated }))
+            let &crate::world::Stack { status, updated, .. } = self.find_stack(state, id)?;
+            let request = &mut state.requests[self.request];
+            let is_first_look =
+                request.event.stack_id == id && !std::mem::replace(&mut lock(&self.seen).own_stack, true);
+            if is_first_look
+                && status == "UPDATE_ROLLBACK_IN_PROGRESS"
+                && request.is(RequestType::Update)
+                && !request.in_rollback
+            {
+                state.mistake_for_rollback(self.request);
+            }
+            Ok(Some(Stack { status: status.to_owned(), root: None, updated }))
         })
         .await
     }
@@ -129,7 +169,9 @@ impl Bucket for Aws {
                 size: object.text.len() as u64,
                 etag: etag(object),
             });
-            Ok(Page { objects: rest.by_ref().take(state.page_size).collect(), truncated: rest.next().is_some() })
+            let objects: Vec<_> = rest.by_ref().take(state.page_size).collect();
+            objects.iter().for_each(|listed| self.see(state, &listed.key));
+            Ok(Page { objects, truncated: rest.next().is_some() })
         })
         .await
     }
@@ -141,7 +183,11 @@ impl Bucket for Aws {
             headers: object.headers.clone(),
             ..Head::default()
         };
-        self.call("Head", key, |state| Ok(state.objects.get(key).map(head))).await
+        self.call("Head", key, |state| {
+            self.see(state, key);
+            Ok(state.objects.get(key).map(head))
+        })
+        .await
     }
 
     async fn put(&self, key: &str, body: Bytes, _: Checksum, headers: &Headers) -> CallResult<Written> {
@@ -167,7 +213,8 @@ impl Bucket for Aws {
             let (denied, allowed): (Vec<_>, Vec<_>) = keys.iter().partition(|key| self.denies(state, key));
             state.note(format!("  #{} deletes {allowed:?}", self.request));
             for key in allowed {
-                state.check("no file that should live goes", safety::delete_breach(state, self.request, key));
+                let breach = safety::delete_breach(state, self.request, key, lock(&self.seen).objects.get(key));
+                state.check("no file that should live goes", breach);
                 state.remove(key);
             }
             Ok(denied.into_iter().map(|key| (key.clone(), error("Delete", Fault::Denied))).collect())
@@ -178,7 +225,17 @@ impl Bucket for Aws {
     async fn tags(&self) -> CallResult<Tags> {
         self.call("GetTags", "", |state| match state.tag_api {
             TagApi::Denied => Err(Fault::Denied),
-            _ => Ok(state.tags.clone()),
+            _ => {
+                let request = &mut state.requests[self.request];
+                state.tenants[request.tenant].claim_overwritten &= request.answered;
+                for (at, other) in state.tenants.iter().enumerate() {
+                    let undeclared =
+                        other.spec.declared_tag(&other.logical_id).is_some_and(|tag| !state.tags.contains_key(&tag));
+                    request.missed.extend((undeclared || other.claim_overwritten).then_some(at));
+                }
+                lock(&self.seen).tags = state.tags.clone();
+                Ok(state.tags.clone())
+            }
         })
         .await
     }

@@ -56,6 +56,7 @@ fn start(world: &World, number: usize, delay: u64) -> JoinHandle<Answer> {
         sleep(Duration::from_millis(delay)).await;
         let answer = invoke(&world, number).await;
         let state = &mut *world.state();
+        state.requests[number].answered = true;
         state.running.remove(state.running.iter().position(|&running| running == number).unwrap());
         state.note(format!("#{number} answers {} {:?}", answer.id, answer.result.as_ref().map(drop)));
         answer
@@ -82,8 +83,13 @@ async fn invoke(world: &World, number: usize) -> Answer {
     let Request { event, trouble, .. } = world.state().requests[number].clone();
     let failure_id = Mutex::new(failure_id(&event, &Cursor::default()));
     let supervisor = Arc::new(Supervisor { world: world.clone(), number, failure_id });
-    let aws =
-        Aws { world: world.clone(), request: number, salt: world.random(|rng| rng.u64(..)), calls: Arc::default() };
+    let aws = Aws {
+        world: world.clone(),
+        request: number,
+        salt: world.random(|rng| rng.u64(..)),
+        calls: Arc::default(),
+        seen: Arc::default(),
+    };
     let mut cx = Context {
         cloud: Arc::new(aws),
         memory: Memory { megabytes: 128 },

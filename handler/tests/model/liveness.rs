@@ -32,7 +32,7 @@ pub fn check_answer(state: &mut State, number: usize, answer: &Answer) {
     }
     state.check("a failed write fails", breach(request.write_failed.then(|| "it succeeds".to_owned())));
     if request.is(RequestType::Delete) {
-        if request.alone && is_last_owner(state, request.tenant, |_| false) {
+        if request.alone && is_last_owner(state, request.tenant, |_| false) && !may_keep(state, request) {
             state.check("the last owner's files go", breach(leftover(state, request.tenant)));
         }
         return;
@@ -57,7 +57,7 @@ pub fn check_answer(state: &mut State, number: usize, answer: &Answer) {
 
 /// The files under the prefix that are older than the request.
 fn strays<'a>(state: &'a State, request: &'a Request) -> impl Iterator<Item = &'a String> {
-    let old = state.objects.iter().filter(|(_, object)| object.since < request.began);
+    let old = state.objects.iter().filter(|(_, object)| object.since <= request.began);
     old.map(|(key, _)| key).filter(|key| key.starts_with(&request.spec.prefix()))
 }
 
@@ -112,18 +112,29 @@ fn is_last_owner(state: &State, me: usize, ignore: impl Fn(usize) -> bool) -> bo
     let tenant = &state.tenants[me];
     let (prefix, stack) = (tenant.spec.prefix(), &state.stacks[tenant.stack]);
     let overlaps = |other: &String| other.starts_with(&prefix) || prefix.starts_with(other);
-    let asked_to_retain = state.requests.iter().any(|request| {
-        request.event.logical_resource_id == tenant.logical_id && request.previous().is_none() && request.spec.retain
-    });
     !tenant.spec.retain
         && !tenant.moved_retaining
         // That a move was rolled back, only CloudFormation can tell.
-        && !(asked_to_retain && (state.sight == Sight::None || stack.status != "DELETE_IN_PROGRESS"))
+        && !(asked_to_retain(state, tenant) && (state.sight == Sight::None || stack.status != "DELETE_IN_PROGRESS"))
         && tenant.served.is_some()
         && tenant.spec.handler != Handler::Cdk
         && state.tag_api != TagApi::Denied
         && !stack.status.contains("ROLLBACK")
         && !neighbours(state, me, ignore).iter().any(overlaps)
+}
+
+fn asked_to_retain(state: &State, tenant: &Tenant) -> bool {
+    state.requests.iter().any(|request| {
+        request.event.logical_resource_id == tenant.logical_id && request.previous().is_none() && request.spec.retain
+    })
+}
+
+/// Whether the Delete of a last owner may leave files all the same, with a warning.
+fn may_keep(state: &State, request: &Request) -> bool {
+    let tenant = &state.tenants[request.tenant];
+    let has_moved = state.stacks[tenant.stack].rows[&tenant.logical_id].physical_id != tenant.id;
+    let met_guard = request.met.iter().any(|&at| at != request.tenant && state.tenants[at].life == Life::Gone);
+    (has_moved && matches!(request.trouble, Trouble::Denied(_))) || (met_guard && state.sight == Sight::None)
 }
 
 fn leftover(state: &State, me: usize) -> Option<String> {
@@ -157,7 +168,7 @@ pub fn check_claims(state: &mut State) {
     let may_guard = |tenant: &Tenant| {
         let lives = !["DELETE_COMPLETE", "ROLLBACK_COMPLETE"].contains(&state.stacks[tenant.stack].status);
         let haunted = state.tenants.iter().any(|other| other.stack == tenant.stack && other.may_leave_claim);
-        state.sight == Sight::None && (lives || haunted) && (tenant.spec.retain || tenant.moved_retaining)
+        state.sight == Sight::None && (lives || haunted) && (tenant.spec.retain || asked_to_retain(state, tenant))
     };
     let is_excused = |tenant: &Tenant| tenant.life == Life::Live || tenant.may_leave_claim || may_guard(tenant);
     let orphan = state.claimed().find(|&(_, at)| !is_excused(&state.tenants[at])).map(|(tag, _)| tag.clone());

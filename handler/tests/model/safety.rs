@@ -28,16 +28,17 @@ fn is_unwanted(request: &Request) -> bool {
     request.unwanted.is_some_and(|since| since.elapsed() > GRACE)
 }
 
-pub fn delete_breach(state: &State, number: usize, key: &str) -> Option<String> {
+/// A delete takes no condition, so it is judged by the object as the invocation has last `seen` it.
+pub fn delete_breach(state: &State, number: usize, key: &str, seen: Option<&Object>) -> Option<String> {
     let (request, object) = (&state.requests[number], state.objects.get(key)?);
+    let object = seen.unwrap_or(object);
     let own = match request.event.request_type {
         _ if is_unwanted(request) => Some("nobody waits for the request"),
         RequestType::Delete => removal_breach(state, request, key, object),
         _ => prune_breach(state, request, key, object),
     };
     let others = state.tenants.iter().enumerate().filter(|(at, _)| *at != request.tenant);
-    let mut others =
-        others.filter(|&(at, other)| needs(state, at, request, key, object) && can_see(state, request, other));
+    let mut others = others.filter(|&(at, _)| needs(state, at, request, key, object) && can_see(state, request, at));
     let why = own.map(str::to_owned).or_else(|| Some(format!("{} needs it", others.next()?.1.logical_id)))?;
     Some(format!("{why}, yet #{number} deletes {key}"))
 }
@@ -109,32 +110,25 @@ fn needs(state: &State, at: usize, request: &Request, key: &str, object: &Object
         && key.starts_with(&theirs)
         && match theirs.len().cmp(&own.len()) {
             std::cmp::Ordering::Greater => true,
-            std::cmp::Ordering::Equal => {
-                deletes || !is_previous(request, key, object) && !overwrites(state, at, request)
-            }
+            std::cmp::Ordering::Equal => deletes || !is_previous(request, key, object),
             std::cmp::Ordering::Less => deletes && same_stack,
         }
 }
 
-/// Whether a co-owner may have written between the request's look at a key's bytes and its delete.
-fn overwrites(state: &State, at: usize, request: &Request) -> bool {
-    !request.alone
-        && request.previous().is_some()
-        && state.requests.iter().any(|other| other.tenant == at && !other.alone)
-}
-
 pub fn has_claim(state: &State, tenant: &Tenant) -> bool {
     let by_us = tenant.spec.handler == Handler::Ours || tenant.served.is_some();
-    state.can_claim() && tenant.spec.marking == Marking::Claimed && by_us
+    state.can_claim() && tenant.spec.marking == Marking::Claimed && by_us && !tenant.claim_overwritten
 }
 
-/// Whether either witness can tell `request` of `other`.
-fn can_see(state: &State, request: &Request, other: &Tenant) -> bool {
+/// Whether either witness can tell `request` of the tenant at `at`.
+fn can_see(state: &State, request: &Request, at: usize) -> bool {
+    let other = &state.tenants[at];
     let stack = &state.stacks[other.stack];
     let declared = other.spec.declared_tag(&other.logical_id).is_some_and(|tag| state.tags.contains_key(&tag));
     let row =
         stack.rows.get(&other.logical_id).filter(|_| state.sight != Sight::None && stack.id == request.event.stack_id);
-    let listed = row.is_some_and(|row| match &row.physical_id {
+    let was_hidden = other.listed > other.born && other.listed >= request.began;
+    let listed = row.filter(|_| !was_hidden).is_some_and(|row| match &row.physical_id {
         None => !request.is(RequestType::Delete) && state.tag_api != TagApi::Denied,
         Some(id) if id.starts_with("aws.cdk.") => request.is(RequestType::Create),
         id => *id == other.id,
@@ -142,7 +136,8 @@ fn can_see(state: &State, request: &Request, other: &Tenant) -> bool {
     // A retaining owner that goes first leaves a guard only against claims.
     let claim_shows =
         other.life == Life::Live || other.life == Life::Arriving || has_claim(state, &state.tenants[request.tenant]);
-    (has_claim(state, other) && claim_shows) || (declared && state.tag_api != TagApi::Denied) || listed
+    let marked = (has_claim(state, other) && claim_shows) || (declared && state.tag_api != TagApi::Denied);
+    (marked && !request.missed.contains(&at)) || listed
 }
 
 /// The CDK's handler is about to empty its prefix.

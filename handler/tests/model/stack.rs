@@ -158,6 +158,9 @@ impl Operation<'_> {
         let request = {
             let state = &mut *self.world.state();
             state.tenants[tenant].spec = spec;
+            if tenant != change.after && change.succeeded {
+                state.tenants[tenant].listed = Instant::now();
+            }
             let id = state.tenants[tenant].id.clone();
             if tenant != change.after && change.succeeded && state.rng.bool() {
                 state.set_row(tenant, id, "UPDATE_COMPLETE");
@@ -275,6 +278,8 @@ impl State {
             served: None,
             moved_retaining: false,
             may_leave_claim: false,
+            claim_overwritten: false,
+            listed: Instant::now(),
         });
         self.tenants.len() - 1
     }
@@ -315,6 +320,9 @@ impl State {
             began: Instant::now(),
             unwanted: None,
             alone: true,
+            met: self.claimed().map(|(_, tenant)| tenant).collect(),
+            missed: Vec::new(),
+            answered: false,
             write_failed: false,
             writes: 0,
         }

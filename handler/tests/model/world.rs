@@ -73,6 +73,10 @@ pub struct Tenant {
     pub moved_retaining: bool,
     /// The handler had no chance to remove its claim.
     pub may_leave_claim: bool,
+    /// Another writer has undone its claim since it last read the tags.
+    pub claim_overwritten: bool,
+    /// Since when its stack lists its id: a move hides it until that is rolled back.
+    pub listed: Instant,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -108,6 +112,11 @@ pub struct Request {
     pub unwanted: Option<Instant>,
     /// No other request ran at the same time.
     pub alone: bool,
+    /// The tenants that had a claim when it began.
+    pub met: Vec<usize>,
+    /// The tenants whose marker an update had taken off, or another writer had undone, when it read the tags.
+    pub missed: Vec<usize>,
+    pub answered: bool,
     pub write_failed: bool,
     pub writes: u32,
 }
@@ -185,6 +194,12 @@ impl State {
     pub fn remove(&mut self, key: &str) {
         self.objects.remove(key);
         self.deleted.insert(key.to_owned(), Instant::now());
+    }
+
+    /// An Update that first sees its stack during the rollback cannot be told from the one that the rollback sends.
+    pub fn mistake_for_rollback(&mut self, number: usize) {
+        self.note(format!("  #{number} looks like the rollback"));
+        (self.requests[number].in_rollback, self.requests[number].unwanted) = (true, None);
     }
 
     /// The declared markers on the bucket, and the prefix of each.

@@ -4,7 +4,7 @@ use std::collections::{HashMap, HashSet};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use testbed::{Completion, Fault, Props, Service, Testbed, noise};
+use testbed::{Completion, Fault, Props, Resource, Service, Testbed, noise};
 
 use crate::support::*;
 
@@ -42,6 +42,7 @@ fn retries_take_their_time() {
         a_request_without_a_reply_is_sent_again,
         a_body_that_stops_is_read_again,
         a_key_that_can_never_be_deleted_fails,
+        so_does_one_at_an_old_destination_under_continue_on_error,
         throttling_lowers_the_requests_in_flight,
     ];
 }
@@ -75,6 +76,19 @@ fn a_key_that_can_never_be_deleted_fails() {
     aws.site().fail_delete("stale-2", "InternalError", usize::MAX);
     create(&aws, &function(&aws), &files(&aws, &["a"])).answer().assert_failed(&["stale-2", "InternalError"]);
     assert_eq!(aws.site().keys(), ["a", "stale-2"]);
+}
+
+fn so_does_one_at_an_old_destination_under_continue_on_error() {
+    let aws = Testbed::embedded();
+    let props = files(&aws, &["a"]).disposable().set("ContinueOnError", true);
+    let mut stack = aws.stack("web");
+    stack.deploy(props.clone().prefix("old")).assert_success();
+    aws.site().fail_delete("old/a", "InternalError", usize::MAX);
+    let old = Resource::new("Site", props.prefix("old"));
+    let cleanup = stack.delete_event(&stack.physical_id("Site"), &old);
+    stack.set_resource(&old, Some("the-new-id"), "UPDATE_COMPLETE");
+    stack.set_status("UPDATE_COMPLETE_CLEANUP_IN_PROGRESS");
+    cleanup.answer().assert_failed(&["old/a", "InternalError"]);
 }
 
 fn throttling_lowers_the_requests_in_flight() {

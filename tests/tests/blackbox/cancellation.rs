@@ -1,6 +1,8 @@
 //! Work that CloudFormation no longer wants.
 
-use testbed::{Resource, Testbed};
+use std::time::Duration;
+
+use testbed::{Event, Resource, Stack, Testbed};
 
 use crate::support::*;
 
@@ -65,4 +67,44 @@ fn a_delete_that_is_delivered_again_after_the_stack_is_gone_changes_nothing() {
     aws.site().put("uploaded-since", "x");
     late.answer();
     assert_eq!(aws.site().keys(), ["uploaded-since"]);
+}
+
+/// Sends `event`, and rolls its stack back while the source is being read.
+fn cancel_during_planning(aws: &Testbed, stack: &Stack, event: &Event, status: &str) {
+    let (source, start) = (aws.hold(|call| call.is("GetObject")), aws.call_count());
+    let pending = event.send();
+    source.reached();
+    while !aws.calls_since(start).iter().any(|call| call.is("DescribeStacks") && call.succeeded()) {
+        std::thread::sleep(Duration::from_millis(10));
+    }
+    stack.set_status(status);
+    source.open();
+    assert!(!pending.wait().is_success());
+}
+
+#[test]
+fn a_cancelled_update_leaves_the_claim_as_the_rollback_wants_it() {
+    let aws = Testbed::start();
+    let (old, new) = (files(&aws, &["old.js"]), files(&aws, &["new.js"]).disposable());
+    let stack = deployed(&aws, &old);
+    let claims = aws.site().markers();
+    stack.set_status("UPDATE_IN_PROGRESS");
+    let event =
+        stack.update_event(&stack.physical_id("Site"), &Resource::new("Site", old), &Resource::new("Site", new));
+    cancel_during_planning(&aws, &stack, &event, "UPDATE_ROLLBACK_COMPLETE");
+    assert_eq!(aws.site().markers(), claims);
+}
+
+#[test]
+fn a_cancelled_create_withdraws_its_claim_also_when_it_fails_for_another_reason() {
+    let aws = Testbed::start();
+    aws.site().put("(app)/theirs", "x");
+    let stack = aws.stack("web");
+    // No tag for this prefix can stop the CDK's handler, so the Create is refused after it has claimed.
+    let props = files(&aws, &["a"]).prefix("(app)");
+    stack.set_resource(&cdk_resource("Old", &props), Some(CDK_ID), "CREATE_COMPLETE");
+    stack.set_status("UPDATE_IN_PROGRESS");
+    let event = stack.create_event(&Resource::new("Site", props));
+    cancel_during_planning(&aws, &stack, &event, "UPDATE_ROLLBACK_COMPLETE");
+    assert_eq!(marker_keys(&aws.site()), NONE);
 }

@@ -1,6 +1,6 @@
 //! Stacks that the CDK handler has served.
 
-use testbed::{FunctionConfig, Props, Resource, SITE, Stack, Template, Testbed};
+use testbed::{Event, FunctionConfig, Props, Resource, SITE, Stack, Template, Testbed};
 
 use crate::support::*;
 
@@ -90,4 +90,48 @@ fn unless_the_bucket_belongs_to_another_stack() {
     aws.stack("web").deploy(cdk_resource("Site", &site(&aws))).assert_success();
     assert_eq!(aws.site().keys(), ["www/a", "www/theirs"]);
     assert_eq!(aws.site().markers().len(), 2);
+}
+
+/// Moves the resource that has the CDK's id from `www` to `new`, as far as the Update, and returns that event.
+fn move_inherited(aws: &Testbed, stack: &Stack, moved: Props) -> Event {
+    let (old, new) = (cdk_resource("Site", &site(aws)), cdk_resource("Site", &moved.prefix("new")));
+    aws.site().put("www/old", "x");
+    stack.set_status("UPDATE_IN_PROGRESS");
+    stack.set_resource(&old, Some(CDK_ID), "UPDATE_IN_PROGRESS");
+    let update = stack.update_event(CDK_ID, &old, &new);
+    stack.set_resource(&new, Some(update.answer().assert_success().physical_id()), "UPDATE_COMPLETE");
+    update
+}
+
+#[test]
+fn a_move_that_turns_retention_on_keeps_what_the_cdk_handler_wrote() {
+    let aws = Testbed::start();
+    let stack = aws.stack("web");
+    move_inherited(&aws, &stack, files(&aws, &["a"]));
+    stack.set_status("UPDATE_COMPLETE_CLEANUP_IN_PROGRESS");
+    stack.delete_event(CDK_ID, &cdk_resource("Site", &site(&aws))).answer().assert_success();
+    assert_eq!(aws.site().keys(), ["new/a", "www/old"]);
+}
+
+#[test]
+fn a_late_copy_of_a_move_is_not_taken_for_its_rollback() {
+    let aws = Testbed::start();
+    let stack = aws.stack("web");
+    let update = move_inherited(&aws, &stack, files(&aws, &["a"]));
+    let claims = aws.site().markers();
+    stack.set_status("UPDATE_ROLLBACK_IN_PROGRESS");
+    let answers = update.send().wait_all();
+    assert_eq!(answers[1].physical_id(), answers[0].physical_id());
+    assert_eq!(aws.site().markers(), claims);
+}
+
+#[test]
+fn a_create_spares_the_place_that_the_cdk_handlers_id_is_moving_from() {
+    let aws = Testbed::start();
+    let stack = aws.stack("web");
+    move_inherited(&aws, &stack, files(&aws, &["a"]));
+    // Its claim at the new place is written, and CloudFormation has not heard the answer yet.
+    stack.set_resource(&cdk_resource("Site", &site(&aws)), Some(CDK_ID), "UPDATE_IN_PROGRESS");
+    stack.create_event(&Resource::new("Newcomer", files(&aws, &["b"]).prefix("www"))).answer().assert_success();
+    assert_eq!(aws.site().keys(), ["new/a", "www/b", "www/old"]);
 }

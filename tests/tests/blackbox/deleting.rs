@@ -142,6 +142,38 @@ fn a_retaining_deeper_owner_keeps_its_files_in_any_order() {
 }
 
 #[test]
+fn a_retaining_owner_is_safe_from_one_whose_retaining_move_was_rolled_back() {
+    let aws = Testbed::start();
+    let keeper = Template::new().site("Keeper", files(&aws, &["kept"]).prefix("www"));
+    let mover = files(&aws, &["other"]).prefix("www").disposable();
+    let mut stack = aws.stack("web");
+    stack.deploy(keeper.clone().site("Mover", &mover)).assert_success();
+    let moved = keeper.site("Mover", mover.prefix("new").set("RetainOnDelete", true));
+    stack.deploy(moved.then_a_sibling_fails()).assert_rolled_back();
+
+    stack.delete_in_order(&["Keeper", "Mover"]).assert_success();
+    assert_eq!(aws.site().get("www/kept").map(|object| object.body.len()), Some(4));
+    assert_eq!(marker_keys(&aws.site()), NONE);
+}
+
+#[test]
+fn a_retaining_owner_leaves_a_guard_against_a_delete_that_is_under_way() {
+    let aws = Testbed::start();
+    let (root, docs) = (files(&aws, &["index.html"]).disposable(), files(&aws, &["d"]).prefix("docs"));
+    let mut stack = aws.stack("web");
+    stack.deploy(Template::new().site("Root", &root).site("Docs", &docs)).assert_success();
+    // As the root's Delete announces itself when it meets another that is leaving.
+    aws.site().edit_tags(|tags| tags.values_mut().for_each(|value| *value = value.replace("delete+es", "delete+esl")));
+    aws.deny("cloudformation:DescribeStacks");
+
+    for (name, props) in [("Docs", docs), ("Root", root)] {
+        stack.delete_event(&stack.physical_id(name), &Resource::new(name, props)).answer().assert_success();
+    }
+    assert_eq!(aws.site().keys(), ["docs/d"]);
+    assert_eq!(marker_keys(&aws.site()), NONE);
+}
+
+#[test]
 fn an_id_that_neither_handler_issued_deletes_nothing() {
     let aws = Testbed::start();
     aws.site().put("a", "a");

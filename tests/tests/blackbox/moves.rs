@@ -1,6 +1,6 @@
 //! An Update that changes the destination.
 
-use testbed::{Fault, OTHER_SITE, Props, SITE, Template, Testbed};
+use testbed::{Fault, OTHER_SITE, Props, Resource, SITE, Template, Testbed};
 
 use crate::support::*;
 
@@ -100,6 +100,22 @@ fn a_move_that_also_turns_retention_on_keeps_the_old_files() {
     let mut stack = deployed(&aws, &at(&aws, "v1"));
     stack.deploy(at(&aws, "v2").set("RetainOnDelete", true)).assert_success();
     assert_eq!(aws.site().keys(), ["v1/app.js", "v1/index.html", "v2/app.js", "v2/index.html"]);
+}
+
+#[test]
+fn a_second_try_of_its_cleanup_keeps_them_too_though_the_claim_is_gone() {
+    for bucket in [SITE, OTHER_SITE] {
+        let aws = Testbed::start();
+        aws.create_bucket(OTHER_SITE);
+        let mut stack = deployed(&aws, &at(&aws, "v1"));
+        let again = stack.delete_event(&stack.physical_id("Site"), &Resource::new("Site", at(&aws, "v1")));
+        stack.deploy(at(&aws, "v2").set("DestinationBucketName", bucket).set("RetainOnDelete", true)).assert_success();
+
+        stack.set_status("UPDATE_COMPLETE_CLEANUP_IN_PROGRESS");
+        again.answer().assert_success();
+        assert_eq!(aws.site().keys()[..2], ["v1/app.js", "v1/index.html"], "{bucket}");
+        assert_warned(&stack, "retains since its move");
+    }
 }
 
 #[test]
