@@ -104,6 +104,9 @@ impl Owners {
         if let Some(stack) = stack {
             let resources = stack.resources.iter().flatten();
             others.extend(resources.clone().filter_map(|resource| unmarked(resource, stack, &markers, me)));
+            if own_claim.is_none() && own_declared.is_none() {
+                others.extend(resources.clone().filter_map(|resource| may_move_in(resource, me)));
+            }
             others.extend(resources.filter_map(|resource| departed(resource, stack, me, own_claim.is_some())));
         }
         Self { own_claim, own_declared, others }
@@ -165,7 +168,6 @@ fn departed(resource: &StackResource, stack: &OwnStack, me: &Identity, has_claim
 
 /// A resource of the event's stack that counts although no claim speaks for it.
 fn unmarked(resource: &StackResource, stack: &OwnStack, markers: &[Marker], me: &Identity) -> Option<Owner> {
-    let owner = |scope, standing| Owner { name: resource.logical_id.clone(), scope, same_stack: true, standing };
     let claims = || markers.iter().filter_map(|marker| Some((&marker.key, marker.claim.as_ref()?)));
     let id = resource.id();
     if let Some(whole @ PhysicalId::Own(id)) = &id {
@@ -177,8 +179,12 @@ fn unmarked(resource: &StackResource, stack: &OwnStack, markers: &[Marker], me: 
             _ => true,
         };
         let is_other = hash != me.hash && claims().all(|(key, _)| key.hash != hash);
-        return (counts && is_other && !id.failed && id.bucket == me.destination.bucket)
-            .then(|| owner(id.scope.clone(), Standing::Unmarked));
+        return (counts && is_other && !id.failed && id.bucket == me.destination.bucket).then(|| Owner {
+            name: resource.logical_id.clone(),
+            scope: id.scope.clone(),
+            same_stack: true,
+            standing: Standing::Unmarked,
+        });
     }
     let is_deployment = [CDK_TYPE, PLAIN_TYPE, &me.resource_type].contains(&resource.resource_type.as_str());
     let digest = Claim::resource_digest(&resource.logical_id);
@@ -192,8 +198,19 @@ fn unmarked(resource: &StackResource, stack: &OwnStack, markers: &[Marker], me: 
         Some(PhysicalId::Cdk(_)) => me.request == RequestType::Create && !resource.is_deleted(),
         _ => me.request != RequestType::Delete && is_deployment && resource.status == "CREATE_IN_PROGRESS",
     };
-    (untold && !told && resource.logical_id != me.logical_id)
-        .then(|| owner(Scope::Literal(me.destination.prefix.clone()), Standing::Untold))
+    (untold && !told && resource.logical_id != me.logical_id).then(|| untold_owner(resource, me))
+}
+
+/// Where we could write no claim, neither can a deployment that moves here, and its id shows the old place until it is done.
+fn may_move_in(resource: &StackResource, me: &Identity) -> Option<Owner> {
+    let is_deployment = matches!(resource.id()?, PhysicalId::Own(_) | PhysicalId::Cdk(_));
+    let is_updating = resource.status == "UPDATE_IN_PROGRESS" && resource.logical_id != me.logical_id;
+    (is_deployment && is_updating && me.request != RequestType::Delete).then(|| untold_owner(resource, me))
+}
+
+fn untold_owner(resource: &StackResource, me: &Identity) -> Owner {
+    let scope = Scope::Literal(me.destination.prefix.clone());
+    Owner { name: resource.logical_id.clone(), scope, same_stack: true, standing: Standing::Untold }
 }
 
 /// Whether a resource of the CDK's handler was made or changed by the update that removes ours. It may have taken over

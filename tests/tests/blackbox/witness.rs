@@ -128,6 +128,24 @@ fn a_sibling_whose_destination_is_unknown_holds_back_the_prune() {
 }
 
 #[test]
+fn so_does_one_that_is_being_updated_but_only_where_no_claim_would_show_its_move() {
+    for (is_full, expected) in [(true, &["a", "docs/d", "moving-in/d"][..]), (false, &["a", "docs/d"])] {
+        let aws = Testbed::start();
+        if is_full {
+            fill_tags(&aws.site());
+        }
+        let docs = Resource::new("Docs", files(&aws, &["d"]).prefix("docs"));
+        let mut stack = aws.stack("web");
+        stack.deploy(docs.clone()).assert_success();
+        stack.set_status("UPDATE_IN_PROGRESS");
+        stack.set_resource(&docs, Some(&stack.physical_id("Docs")), "UPDATE_IN_PROGRESS");
+        aws.site().put("moving-in/d", "d");
+        stack.create_event(&Resource::new("Root", files(&aws, &["a"]))).answer().assert_success();
+        assert_eq!(aws.site().keys(), expected);
+    }
+}
+
+#[test]
 fn a_sibling_of_an_unrelated_type_does_not() {
     let aws = Testbed::start();
     aws.site().put("stale", "x");
