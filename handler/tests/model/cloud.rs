@@ -105,7 +105,8 @@ impl Aws {
         // Two copies of a request can undo each other's writes until after its Delete.
         let request = &state.requests[self.request];
         let is_contended = state.tag_api == TagApi::WholeSet && matches!(request.trouble, Trouble::Twice(_));
-        state.tenants[tenant].may_leave_claim |= is_contended && request.answered;
+        let is_over = request.answered || state.stacks[state.tenants[tenant].stack].status.contains("ROLLBACK");
+        state.tenants[tenant].may_leave_claim |= is_contended && is_over;
         state.check("foreign tags stay", safety::tag_breach(state, &tags));
         state.tags = tags;
     }
