@@ -127,12 +127,19 @@ fn doubt(id: &PhysicalId, me: &Identity, witness: &Witness, has_claim: bool) -> 
     } else if released && has_moved {
         // As for the second try of a Delete whose first one released the claim.
         "its claim is gone already, and only that could tell whether the resource retains since its move"
+    } else if released && witness.stack.as_ref().is_some_and(cdk_id_has_left) {
+        "its claim is gone already, so a deployment with an id of the CDK's may have left without guarding its files"
     } else if has_moved && !has_claim && successor_retains(me, witness) {
         "the resource retains at the destination that it has moved to"
     } else {
         return None;
     };
     Some(reason.to_owned())
+}
+
+fn cdk_id_has_left(stack: &OwnStack) -> bool {
+    let mut leaving = stack.resources.iter().flatten().filter(|resource| resource.status.starts_with("DELETE_"));
+    stack.phase().is_teardown() && leaving.any(|resource| matches!(resource.id(), Some(PhysicalId::Cdk(_))))
 }
 
 fn successor_retains(me: &Identity, witness: &Witness) -> bool {
