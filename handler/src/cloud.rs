@@ -6,6 +6,7 @@ mod error;
 
 use std::ops::Range;
 use std::sync::Arc;
+use std::time::SystemTime;
 
 use async_trait::async_trait;
 use bytes::Bytes;
@@ -33,6 +34,11 @@ pub trait Cloud: Send + Sync {
     async fn invalidate(&self, distribution: &str, paths: &[String], reference: &str) -> CallResult<Invalidation>;
 
     async fn invalidation(&self, distribution: &str, id: &str) -> CallResult<Invalidation>;
+
+    /// The time of day, for comparing with the times that the services report.
+    fn now(&self) -> SystemTime {
+        SystemTime::now()
+    }
 }
 
 /// A destination bucket, and what every request to it carries.

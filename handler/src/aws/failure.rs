@@ -45,8 +45,8 @@ impl Failure {
                 Fault::Refused
             }
             (403, _) | (_, "AccessDenied" | "AccessDeniedException") => Fault::Denied,
-            (404, _) => Fault::Missing,
-            (412, _) => Fault::Changed,
+            (404, _) | (_, "NoSuchKey") => Fault::Missing,
+            (412, _) | (_, "PreconditionFailed") => Fault::Changed,
             _ => Fault::Refused,
         };
         let misdirected = matches!(status, 301 | 307)

@@ -1,5 +1,6 @@
 //! S3: clients that follow each bucket to its region.
 
+mod delete;
 mod destination;
 mod fields;
 mod replay;

@@ -8,7 +8,7 @@ use bytes::Bytes;
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
-use super::{CallError, CallResult, Source};
+use super::{CallError, CallResult, Fault, Source};
 use crate::digest::{Etag, Stored};
 use crate::headers::Headers;
 
@@ -21,7 +21,14 @@ pub trait Bucket: Send + Sync {
 
     async fn head(&self, key: &str) -> CallResult<Option<Head>>;
 
+    /// A key that is not there gives [`Fault::Missing`].
     async fn object_tags(&self, key: &str) -> CallResult<Tags>;
+
+    /// Replaces every tag of an object. A key that is not there gives [`Fault::Missing`].
+    async fn set_object_tags(&self, key: &str, _tags: &Tags) -> CallResult<()> {
+        let action = ("PutObjectTagging", "s3:PutObjectTagging");
+        Err(CallError::new(action, key, Fault::Unsupported, "NotImplemented", "this bucket cannot tag an object"))
+    }
 
     async fn put(&self, key: &str, body: Bytes, checksum: Checksum, headers: &Headers) -> CallResult<Written>;
 
@@ -46,6 +53,13 @@ pub trait Bucket: Send + Sync {
 
     /// Deletes up to 1,000 keys, and returns those that it could not.
     async fn delete(&self, keys: &[String]) -> CallResult<Vec<(String, CallError)>>;
+
+    /// Like [`Self::delete`], but an object that has been rewritten since it was listed stays, and is returned with
+    /// [`Fault::Changed`]. One that is gone counts as deleted. Where the store or the caller's rights allow no such
+    /// condition, the object is deleted without it.
+    async fn delete_unchanged(&self, objects: &[Listed]) -> CallResult<Vec<(String, CallError)>> {
+        self.delete(&objects.iter().map(|object| object.key.clone()).collect::<Vec<_>>()).await
+    }
 
     async fn tags(&self) -> CallResult<Tags>;
 

@@ -10,7 +10,7 @@ pub enum Fault {
     /// The key, version, upload, layer or distribution is not there.
     Missing,
     NoBucket,
-    /// The source is no longer the one that was pinned.
+    /// The source is no longer the one that was pinned, or the object no longer the one that was listed.
     Changed,
     Unsupported,
     Throttled,
@@ -89,6 +89,7 @@ impl CallError {
             }
             Fault::Missing => "Check that it exists in this account",
             Fault::NoBucket => "Check the bucket's name, and that it is created first",
+            Fault::Changed if *permission == "s3:DeleteObject" => "The object was rewritten after it was listed",
             Fault::Changed => {
                 "The source was replaced while it was being read. Deploy again, and give each build a key of its own"
             }

@@ -1,17 +1,17 @@
 //! The requests to a destination bucket.
 
 use std::ops::Range;
-use std::sync::Mutex;
 use std::sync::atomic::{AtomicU32, Ordering};
 
 use async_trait::async_trait;
 use aws_sdk_s3::Client;
 use aws_sdk_s3::types::{
-    ChecksumMode, ChecksumType, CompletedMultipartUpload, CompletedPart, Delete, EncodingType, MetadataDirective,
-    ObjectIdentifier, ServerSideEncryption, Tag, Tagging, TaggingDirective,
+    ChecksumMode, ChecksumType, CompletedMultipartUpload, CompletedPart, EncodingType, MetadataDirective,
+    ServerSideEncryption, TaggingDirective,
 };
 use bytes::Bytes;
 
+use super::delete::Target;
 use super::fields::{self, with_headers};
 use super::replay::Replay;
 use super::{Place, Role};
@@ -19,12 +19,10 @@ use crate::aws::call::{Call, Persistence};
 use crate::aws::failure::Failure;
 use crate::aws::{Aws, s3control};
 use crate::cloud::*;
-use crate::context::lock;
 use crate::digest::{PART, parse_etag};
 use crate::headers::Headers;
 
 const PUT: &str = "s3:PutObject";
-const DELETE: &str = "s3:DeleteObject";
 
 /// Starts a request to this bucket.
 macro_rules! request {
@@ -32,10 +30,11 @@ macro_rules! request {
         $builder.bucket(&$self.access.name).set_expected_bucket_owner($self.access.expected_owner.clone())
     };
 }
+pub(super) use request;
 
 pub struct Destination {
-    place: Place,
-    access: BucketAccess,
+    pub(super) place: Place,
+    pub(super) access: BucketAccess,
     replay: Replay,
 }
 
@@ -82,44 +81,6 @@ impl Destination {
         }
         Ok(request.send().await?.server_side_encryption)
     }
-
-    /// Retries only the keys that S3 reports with a transient error.
-    async fn delete_together(&self, keys: Vec<String>) -> Vec<(String, CallError)> {
-        let call = self.place.call(("DeleteObjects", DELETE), keys.first().map_or("", String::as_str)).moving(PART / 2);
-        let (pending, refused) = (Mutex::new(keys), Mutex::new(Vec::new()));
-        let attempt = |client: Client| {
-            let (pending, refused) = (&pending, &refused);
-            async move {
-                let objects = lock(pending)
-                    .iter()
-                    .map(|key| ObjectIdentifier::builder().key(key).build())
-                    .collect::<Result<_, _>>()?;
-                let batch = Delete::builder().set_objects(Some(objects)).quiet(true).build()?;
-                let reply = request!(self, client.delete_objects()).delete(batch).send().await?;
-                let (mut again, mut last) = (Vec::new(), Ok(()));
-                for error in reply.errors.into_iter().flatten().filter(|error| error.code() != Some("NoSuchKey")) {
-                    let failure = Failure::of_reply(400, error.code(), error.message().unwrap_or_default());
-                    let key = error.key.unwrap_or_default();
-                    if matches!(failure.fault, Fault::Transient | Fault::Throttled) {
-                        again.push(key);
-                        last = Err(failure);
-                    } else {
-                        let error = self.place.call(("DeleteObjects", DELETE), &key).error(failure);
-                        lock(refused).push((key, error));
-                    }
-                }
-                *lock(pending) = again;
-                last
-            }
-        };
-        let result = self.place.run(call, attempt).await;
-        let mut failures = std::mem::take(&mut *lock(&refused));
-        if let Err(error) = result {
-            let about = |key: &str| error.about(format!("s3://{}/{key}", self.access.name));
-            failures.extend(lock(&pending).iter().map(|key| (key.clone(), about(key))));
-        }
-        failures
-    }
 }
 
 #[async_trait]
@@ -161,6 +122,14 @@ impl Bucket for Destination {
             Ok(fields::tags(request!(self, client.get_object_tagging()).key(key).send().await?.tag_set))
         };
         self.place.run(self.place.call(("GetObjectTagging", "s3:GetObjectTagging"), key), attempt).await
+    }
+
+    async fn set_object_tags(&self, key: &str, tags: &Tags) -> CallResult<()> {
+        let attempt = |client: Client| async move {
+            let request = request!(self, client.put_object_tagging()).key(key).tagging(fields::tag_set(tags)?);
+            Ok(request.send().await.map(drop)?)
+        };
+        self.place.run(self.place.call(("PutObjectTagging", "s3:PutObjectTagging"), key), attempt).await
     }
 
     async fn put(&self, key: &str, body: Bytes, checksum: Checksum, headers: &Headers) -> CallResult<Written> {
@@ -323,15 +292,12 @@ impl Bucket for Destination {
     }
 
     async fn delete(&self, keys: &[String]) -> CallResult<Vec<(String, CallError)>> {
-        let (together, alone): (Vec<_>, Vec<_>) = keys.iter().cloned().partition(|key| fields::fits_xml(key));
-        let mut failures = if together.is_empty() { Vec::new() } else { self.delete_together(together).await };
-        for key in &alone {
-            let attempt =
-                |client: Client| async move { Ok(request!(self, client.delete_object()).key(key).send().await?) };
-            let result = self.place.run(self.place.call(("DeleteObject", DELETE), key), attempt).await;
-            failures.extend(result.err().map(|error| (key.clone(), error)));
-        }
-        Ok(failures)
+        Ok(self.delete_targets(keys.iter().map(|key| Target { key, etag: None }).collect()).await)
+    }
+
+    async fn delete_unchanged(&self, objects: &[Listed]) -> CallResult<Vec<(String, CallError)>> {
+        let targets = objects.iter().map(|object| Target { key: &object.key, etag: object.etag.map(fields::etag) });
+        Ok(self.delete_targets(targets.collect()).await)
     }
 
     async fn tags(&self) -> CallResult<Tags> {
@@ -353,12 +319,7 @@ impl Bucket for Destination {
             if tags.is_empty() {
                 return Ok(request!(self, client.delete_bucket_tagging()).send().await.map(drop)?);
             }
-            let set = tags
-                .iter()
-                .map(|(key, value)| Tag::builder().key(key).value(value).build())
-                .collect::<Result<_, _>>()?;
-            let tagging = Tagging::builder().set_tag_set(Some(set)).build()?;
-            Ok(request!(self, client.put_bucket_tagging()).tagging(tagging).send().await.map(drop)?)
+            Ok(request!(self, client.put_bucket_tagging()).tagging(fields::tag_set(tags)?).send().await.map(drop)?)
         };
         self.place
             .run(self.place.call(("PutBucketTagging", "s3:PutBucketTagging"), "").with(Persistence::Once), attempt)

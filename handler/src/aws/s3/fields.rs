@@ -2,13 +2,13 @@
 
 use aws_sdk_s3::operation::head_object::HeadObjectOutput;
 use aws_sdk_s3::primitives::{DateTime, DateTimeFormat};
-use aws_sdk_s3::types::{ChecksumAlgorithm, EncodingType, ServerSideEncryption, Tag};
+use aws_sdk_s3::types::{ChecksumAlgorithm, EncodingType, ServerSideEncryption, Tag, Tagging};
 use base64::prelude::{BASE64_STANDARD, Engine};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_decode_str, utf8_percent_encode};
 
 use crate::aws::failure::Failure;
 use crate::cloud::{Algorithm, Checksum, Fault, Head, Part, Source, Tags};
-use crate::digest::{Stored, parse_etag};
+use crate::digest::{Etag, Stored, parse_etag};
 use crate::headers::{Headers, is_kms};
 
 const IN_QUERY: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.').remove(b'~');
@@ -45,6 +45,17 @@ pub fn tagging(tags: &Tags) -> Option<String> {
 
 pub fn tags(set: Vec<Tag>) -> Tags {
     set.into_iter().map(|tag| (tag.key, tag.value)).collect()
+}
+
+pub fn tag_set(tags: &Tags) -> Result<Tagging, Failure> {
+    let set = tags.iter().map(|(key, value)| Tag::builder().key(key).value(value).build()).collect::<Result<_, _>>()?;
+    Ok(Tagging::builder().set_tag_set(Some(set)).build()?)
+}
+
+/// As S3 lists it.
+pub fn etag(Etag { digest, parts }: Etag) -> String {
+    let parts = if parts == 0 { String::new() } else { format!("-{parts}") };
+    format!("\"{}{parts}\"", hex::encode(digest))
 }
 
 pub fn in_path(key: &str) -> String {

@@ -1,0 +1,97 @@
+//! Deletes objects, where possible only if they still have the ETag that they were listed with.
+
+use std::collections::HashSet;
+use std::sync::Mutex;
+
+use aws_sdk_s3::Client;
+use aws_sdk_s3::types::{Delete, ObjectIdentifier};
+
+use super::destination::{Destination, request};
+use super::fields;
+use crate::aws::call::Call;
+use crate::aws::failure::Failure;
+use crate::cloud::{CallError, Fault};
+use crate::context::lock;
+use crate::digest::PART;
+
+#[derive(Clone)]
+pub struct Target<'a> {
+    pub key: &'a str,
+    /// The object goes only if it has this ETag.
+    pub etag: Option<String>,
+}
+
+type Failures = Vec<(String, CallError)>;
+
+impl Destination {
+    /// A condition needs `s3:GetObject` and a store that knows it. Without either, the key is deleted unconditionally.
+    pub(super) async fn delete_targets(&self, targets: Vec<Target<'_>>) -> Failures {
+        let conditional: HashSet<_> =
+            targets.iter().filter(|target| target.etag.is_some()).map(|target| target.key).collect();
+        let (refused, mut failures): (Failures, Failures) =
+            self.delete_as_given(targets).await.into_iter().partition(|(key, error)| {
+                conditional.contains(key.as_str())
+                    && matches!(error.fault(), Fault::Denied | Fault::Unsupported | Fault::Refused)
+            });
+        failures
+            .extend(self.delete_as_given(refused.iter().map(|(key, _)| Target { key, etag: None }).collect()).await);
+        failures
+    }
+
+    async fn delete_as_given(&self, targets: Vec<Target<'_>>) -> Failures {
+        let (together, alone): (Vec<_>, Vec<_>) = targets.into_iter().partition(|target| fields::fits_xml(target.key));
+        let mut failures = if together.is_empty() { Vec::new() } else { self.delete_together(together).await };
+        for target in &alone {
+            let attempt = |client: Client| async move {
+                let request = request!(self, client.delete_object()).key(target.key).set_if_match(target.etag.clone());
+                Ok(request.send().await?)
+            };
+            let result = self.place.run(self.deleting("DeleteObject", target.key), attempt).await;
+            let error = result.err().filter(|error| error.fault() != Fault::Missing);
+            failures.extend(error.map(|error| (target.key.to_owned(), error)));
+        }
+        failures
+    }
+
+    /// Retries only the keys that S3 reports with a transient error.
+    async fn delete_together(&self, targets: Vec<Target<'_>>) -> Failures {
+        let call = self.deleting("DeleteObjects", targets.first().map_or("", |target| target.key)).moving(PART / 2);
+        let (pending, refused) = (Mutex::new(targets), Mutex::new(Vec::new()));
+        let attempt = |client: Client| {
+            let (pending, refused) = (&pending, &refused);
+            async move {
+                let objects = lock(pending)
+                    .iter()
+                    .map(|target| ObjectIdentifier::builder().key(target.key).set_e_tag(target.etag.clone()).build())
+                    .collect::<Result<_, _>>()?;
+                let batch = Delete::builder().set_objects(Some(objects)).quiet(true).build()?;
+                let reply = request!(self, client.delete_objects()).delete(batch).send().await?;
+                let (mut again, mut last) = (HashSet::new(), Ok(()));
+                for error in reply.errors.into_iter().flatten().filter(|error| error.code() != Some("NoSuchKey")) {
+                    let failure = Failure::of_reply(400, error.code(), error.message().unwrap_or_default());
+                    let key = error.key.unwrap_or_default();
+                    if matches!(failure.fault, Fault::Transient | Fault::Throttled) {
+                        again.insert(key);
+                        last = Err(failure);
+                    } else {
+                        let error = self.deleting("DeleteObjects", &key).error(failure);
+                        lock(refused).push((key, error));
+                    }
+                }
+                lock(pending).retain(|target| again.contains(target.key));
+                last
+            }
+        };
+        let result = self.place.run(call, attempt).await;
+        let mut failures = std::mem::take(&mut *lock(&refused));
+        if let Err(error) = result {
+            let about = |key: &str| error.about(format!("s3://{}/{key}", self.access.name));
+            failures.extend(lock(&pending).iter().map(|target| (target.key.to_owned(), about(target.key))));
+        }
+        failures
+    }
+
+    fn deleting(&self, operation: &'static str, key: &str) -> Call {
+        self.place.call((operation, "s3:DeleteObject"), key)
+    }
+}
