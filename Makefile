@@ -11,7 +11,7 @@ help: ## List the targets
 build: ## Build the workspace, unoptimised
 	cargo build --workspace --locked
 
-test: test-rust test-minio test-template test-construct ## Run every test
+test: test-rust test-release test-minio test-template test-construct ## Run every test
 
 lint: lint-rust lint-fuzz lint-python lint-template lint-construct ## Run the formatters' checks, linters and type checkers
 

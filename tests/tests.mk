@@ -1,6 +1,7 @@
 MINIO_VERSION := 2025.01.20.14.49.07
+RELEASE_0_1 := cb2794a42977c1b15c8c432aa34e354555c9a1d3
 
-.PHONY: demo test-rust test-minio tools-minio tools-cdk-handler
+.PHONY: demo test-rust test-release test-minio tools-minio tools-cdk-handler
 
 demo: build ## Deploy, update, replace and delete a site on the local stand-in (SITE=folder or zip)
 	@"$${CARGO_TARGET_DIR:-target}/debug/demo" $(if $(SITE),"$(SITE)")
@@ -8,6 +9,9 @@ demo: build ## Deploy, update, replace and delete a site on the local stand-in (
 test-rust: build tools-minio tools-cdk-handler ## Run the Rust tests, with the embedded S3
 	rm -rf "$${CARGO_TARGET_DIR:-target}/request-log"
 	cargo test --workspace --locked
+
+test-release: build ## Compile the command line of release 0.1 against today's library
+	python3 scripts/check_released_cli.py $(RELEASE_0_1)
 
 test-minio: build tools-minio tools-cdk-handler ## Run the black-box suite with MinIO as S3
 	TESTBED_S3=minio cargo test --workspace --locked --test blackbox --test releases --test cli
