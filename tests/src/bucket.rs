@@ -21,6 +21,7 @@ pub(crate) trait Backend: Send + Sync {
     fn keys(&self, bucket: &str) -> Vec<String>;
     fn tags(&self, bucket: &str) -> Tags;
     fn edit_tags(&self, bucket: &str, edit: &dyn Fn(&mut Tags));
+    fn set_object_tags(&self, bucket: &str, key: &str, tags: Tags);
     fn open_uploads(&self, bucket: &str) -> Vec<String>;
 }
 
@@ -98,6 +99,25 @@ impl Bucket {
 
     pub fn set_tag(&self, key: &str, value: &str) {
         self.edit_tags(|tags| drop(tags.insert(key.to_owned(), value.to_owned())));
+    }
+
+    /// The tags of an object, which must exist.
+    #[track_caller]
+    pub fn object_tags(&self, key: &str) -> Tags {
+        self.object(key).tags
+    }
+
+    /// Adds a tag to an object, and leaves its other tags and its bytes.
+    #[track_caller]
+    pub fn set_object_tag(&self, key: &str, tag: &str, value: &str) {
+        let mut tags = self.object_tags(key);
+        tags.insert(tag.to_owned(), value.to_owned());
+        self.backend().set_object_tags(&self.name, key, tags);
+    }
+
+    /// The keys of the objects that have any tag.
+    pub fn tagged_keys(&self) -> Vec<String> {
+        self.keys().into_iter().filter(|key| self.get(key).is_some_and(|object| !object.tags.is_empty())).collect()
     }
 
     /// The keys of multipart uploads that were neither completed nor aborted.

@@ -127,6 +127,11 @@ fn tag_map(set: Vec<Tag>) -> Tags {
     set.into_iter().map(|tag| (tag.key, tag.value)).collect()
 }
 
+fn tagging(tags: Tags) -> Tagging {
+    let set = tags.into_iter().map(|(key, value)| Tag::builder().key(key).value(value).build().expect("a tag"));
+    Tagging::builder().set_tag_set(Some(set.collect())).build().expect("a tag set")
+}
+
 impl Backend for Minio {
     fn create_bucket(&self, bucket: &str) {
         block_on(self.sdk.create_bucket().bucket(bucket).send()).expect("CreateBucket");
@@ -223,9 +228,12 @@ impl Backend for Minio {
             block_on(self.sdk.delete_bucket_tagging().bucket(bucket).send()).expect("DeleteBucketTagging");
             return;
         }
-        let set = tags.into_iter().map(|(key, value)| Tag::builder().key(key).value(value).build().expect("a tag"));
-        let tagging = Tagging::builder().set_tag_set(Some(set.collect())).build().expect("a tag set");
-        block_on(self.sdk.put_bucket_tagging().bucket(bucket).tagging(tagging).send()).expect("PutBucketTagging");
+        block_on(self.sdk.put_bucket_tagging().bucket(bucket).tagging(tagging(tags)).send()).expect("PutBucketTagging");
+    }
+
+    fn set_object_tags(&self, bucket: &str, key: &str, tags: Tags) {
+        let request = self.sdk.put_object_tagging().bucket(bucket).key(key).tagging(tagging(tags));
+        block_on(request.send()).expect("PutObjectTagging");
     }
 
     fn open_uploads(&self, bucket: &str) -> Vec<String> {

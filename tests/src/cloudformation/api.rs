@@ -62,7 +62,7 @@ impl Stacks {
             return refuse("ValidationError", &format!("Stack with id {} does not exist", call.key));
         };
         let result = match &*call.operation {
-            "DescribeStacks" => stack.describe(id),
+            "DescribeStacks" => stack.describe(id, root_of(&stacks, stack)),
             "ListStackResources" => stack.list(call.query.get("NextToken").and_then(|token| token.parse().ok())),
             _ => return refuse("InvalidAction", "The stand-in does not know this call"),
         };
@@ -70,12 +70,16 @@ impl Stacks {
     }
 }
 
+fn root_of<'a>(stacks: &'a BTreeMap<String, StackState>, stack: &'a StackState) -> Option<&'a str> {
+    std::iter::successors(stack.parent.as_deref(), |id| stacks.get(*id)?.parent.as_deref()).last()
+}
+
 fn optional(name: &str, text: Option<&str>) -> String {
     text.map(|text| element(name, text)).unwrap_or_default()
 }
 
 impl StackState {
-    fn describe(&self, id: &str) -> String {
+    fn describe(&self, id: &str, root: Option<&str>) -> String {
         let fields = [
             element("StackId", id),
             element("StackName", &self.name),
@@ -83,7 +87,7 @@ impl StackState {
             element("CreationTime", &iso_time(self.created)),
             optional("LastUpdatedTime", self.updated.map(iso_time).as_deref()),
             optional("ParentId", self.parent.as_deref()),
-            optional("RootId", self.parent.as_deref()),
+            optional("RootId", root),
         ];
         format!("<Stacks><member>{}</member></Stacks>", fields.concat())
     }

@@ -183,10 +183,12 @@ impl<'a> Run<'a> {
         let mut steps = Vec::new();
         for change in changes {
             let Some(old) = &change.old else { continue };
-            stack.set_resource(&old.resource, Some(&old.physical_id), "UPDATE_COMPLETE");
             if !change.has_new_id() || failed.updates_replaced {
                 let swapped = Live { resource: change.new.resource.clone(), physical_id: old.physical_id.clone() };
                 steps.push((Some(swapped), old.resource.clone()));
+            } else {
+                // The others keep the row that the failed operation left, until their own Update begins.
+                stack.set_resource(&old.resource, Some(&old.physical_id), "UPDATE_COMPLETE");
             }
         }
         let restored = self.change_all(&steps);

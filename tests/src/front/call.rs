@@ -174,6 +174,8 @@ impl Call {
             (true, "PUT", None) => "PutObject",
             (true, "DELETE", None) => "DeleteObject",
             (true, "GET", Some("tagging")) => "GetObjectTagging",
+            (true, "PUT", Some("tagging")) => "PutObjectTagging",
+            (true, "DELETE", Some("tagging")) => "DeleteObjectTagging",
             (true, "POST", Some("uploads")) => "CreateMultipartUpload",
             (true, "PUT", Some("uploadId")) if copies => "UploadPartCopy",
             (true, "PUT", Some("uploadId")) => "UploadPart",

@@ -40,6 +40,8 @@ impl Call {
         let mut needed = match &*self.operation {
             "GetObject" | "HeadObject" => vec![on_key(read(self.query.contains_key("versionId")), &self.key)],
             "GetObjectTagging" => vec![on_key("s3:GetObjectTagging", &self.key)],
+            "PutObjectTagging" => vec![on_key("s3:PutObjectTagging", &self.key)],
+            "DeleteObjectTagging" => vec![on_key("s3:DeleteObjectTagging", &self.key)],
             "PutObject"
             | "CopyObject"
             | "CreateMultipartUpload"

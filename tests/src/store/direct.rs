@@ -8,6 +8,7 @@ use http::HeaderMap;
 
 use super::checksum::{self, Algorithm};
 use super::deletes::KeyFault;
+use super::tagging::tag_set;
 use super::{Blob, BucketState, Object, Store, Tags};
 use crate::bucket::Backend;
 use crate::sync::Locked;
@@ -89,6 +90,10 @@ impl Backend for Store {
 
     fn edit_tags(&self, bucket: &str, edit: &dyn Fn(&mut Tags)) {
         self.existing(bucket, |bucket| edit(&mut bucket.tags));
+    }
+
+    fn set_object_tags(&self, bucket: &str, key: &str, tags: Tags) {
+        self.replace_object_tags(bucket, key, None, tag_set(tags)).expect("the object exists and the tags are valid");
     }
 
     fn open_uploads(&self, bucket: &str) -> Vec<String> {

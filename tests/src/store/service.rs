@@ -112,6 +112,21 @@ impl S3 for Store {
         self.replace_bucket_tags(&request.input.bucket, Vec::new()).map(empty)
     }
 
+    async fn put_object_tagging(&self, request: S3Request<PutObjectTaggingInput>) -> Reply<PutObjectTaggingOutput> {
+        let PutObjectTaggingInput { bucket, key, version_id, tagging, .. } = request.input;
+        let version_id = self.replace_object_tags(&bucket, &key, version_id.as_deref(), tagging.tag_set)?;
+        Ok(S3Response::new(PutObjectTaggingOutput { version_id }))
+    }
+
+    async fn delete_object_tagging(
+        &self,
+        request: S3Request<DeleteObjectTaggingInput>,
+    ) -> Reply<DeleteObjectTaggingOutput> {
+        let DeleteObjectTaggingInput { bucket, key, version_id, .. } = request.input;
+        let version_id = self.replace_object_tags(&bucket, &key, version_id.as_deref(), Vec::new())?;
+        Ok(S3Response::new(DeleteObjectTaggingOutput { version_id }))
+    }
+
     async fn get_object_tagging(&self, request: S3Request<GetObjectTaggingInput>) -> Reply<GetObjectTaggingOutput> {
         let input = request.input;
         let object = self.with_bucket(&input.bucket, |bucket| bucket.find(&input.key, input.version_id.as_deref()))?;

@@ -1,9 +1,11 @@
 //! Bucket and object tags, with S3's rules.
 
+use std::sync::Arc;
+
 use s3s::dto::{Tag, TagSet};
 use s3s::{S3Result, s3_error};
 
-use super::{Store, Tags};
+use super::{Object, Store, Tags};
 
 const BUCKET_LIMIT: usize = 50;
 pub(super) const OBJECT_LIMIT: usize = 10;
@@ -15,8 +17,7 @@ impl Store {
     }
 
     pub(super) fn replace_bucket_tags(&self, bucket: &str, set: TagSet) -> S3Result<()> {
-        let pairs = set.into_iter().map(|tag| (tag.key.unwrap_or_default(), tag.value.unwrap_or_default()));
-        let (system, user): (Vec<_>, Vec<_>) = pairs.partition(|(key, _)| key.starts_with("aws:"));
+        let (system, user): (Vec<_>, Vec<_>) = pairs(set).partition(|(key, _)| key.starts_with("aws:"));
         let mut tags = checked(user, BUCKET_LIMIT)?;
         let system: Tags = system.into_iter().collect();
         self.with_bucket(bucket, |bucket| {
@@ -28,6 +29,32 @@ impl Store {
             Ok(())
         })
     }
+
+    /// Returns the version id. The object keeps its ETag and its date.
+    pub(super) fn replace_object_tags(
+        &self,
+        bucket: &str,
+        key: &str,
+        version: Option<&str>,
+        set: TagSet,
+    ) -> S3Result<Option<String>> {
+        let tags = checked(pairs(set).collect(), OBJECT_LIMIT)?;
+        self.with_bucket(bucket, |bucket| {
+            let old = bucket.find(key, version)?;
+            let new = Arc::new(Object { tags, ..Object::clone(&old) });
+            if let (Some(versions), Some(version)) = (&mut bucket.versions, &old.version) {
+                versions.insert((key.to_owned(), version.clone()), new.clone());
+            }
+            if let Some(current) = bucket.objects.get_mut(key).filter(|current| current.version == old.version) {
+                *current = new;
+            }
+            Ok(old.version.clone())
+        })
+    }
+}
+
+fn pairs(set: TagSet) -> impl Iterator<Item = (String, String)> {
+    set.into_iter().map(|tag| (tag.key.unwrap_or_default(), tag.value.unwrap_or_default()))
 }
 
 pub(super) fn tag_set(tags: Tags) -> TagSet {

@@ -5,7 +5,7 @@ use std::time::Duration;
 use aws_sdk_s3::Client;
 use aws_sdk_s3::config::{BehaviorVersion, Credentials, Region, retry::RetryConfig};
 use aws_sdk_s3::error::ProvideErrorMetadata;
-use aws_sdk_s3::types::{CompletedMultipartUpload, CompletedPart, Tag, Tagging};
+use aws_sdk_s3::types::{CompletedMultipartUpload, CompletedPart, Delete, ObjectIdentifier, Tag, Tagging};
 use serde_json::json;
 use testbed::*;
 
@@ -22,6 +22,15 @@ fn client(aws: &Testbed) -> Client {
 
 fn code<T>(result: Result<T, impl ProvideErrorMetadata>) -> String {
     result.err().map_or("no error".into(), |error| error.code().unwrap_or("no reply").to_owned())
+}
+
+fn tagging(keys: Vec<String>) -> Tagging {
+    let tags = keys.into_iter().map(|key| Tag::builder().key(key).value("v").build().unwrap()).collect();
+    Tagging::builder().set_tag_set(Some(tags)).build().unwrap()
+}
+
+fn numbered(count: usize) -> Vec<String> {
+    (0..count).map(|index| index.to_string()).collect()
 }
 
 #[tokio::test(flavor = "multi_thread")]
@@ -54,21 +63,52 @@ async fn parts_under_5_mib() {
 #[tokio::test(flavor = "multi_thread")]
 async fn tags_that_break_the_rules() {
     let aws = Testbed::embedded();
-    let put = |keys: Vec<String>| {
-        let tags = keys.into_iter().map(|key| Tag::builder().key(key).value("v").build().unwrap()).collect();
-        client(&aws)
-            .put_bucket_tagging()
-            .bucket(SITE)
-            .tagging(Tagging::builder().set_tag_set(Some(tags)).build().unwrap())
-            .send()
-    };
-    let numbered = |count| (0..count).map(|index: usize| index.to_string()).collect::<Vec<_>>();
+    let put = |keys| client(&aws).put_bucket_tagging().bucket(SITE).tagging(tagging(keys)).send();
     assert_eq!(code(put(numbered(50)).await), "no error");
     for keys in [numbered(51), vec!["a&b".into()], vec!["k".repeat(129)], vec!["aws:new".into()]] {
         assert_eq!(code(put(keys).await), "InvalidTag");
     }
     aws.site().set_tag("aws:cloudformation:stack-name", "v");
     assert_eq!(code(put(numbered(1)).await), "InvalidTag");
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn an_object_takes_ten_tags_and_a_write_resets_them() {
+    let aws = Testbed::start();
+    let (s3, site) = (client(&aws), aws.site());
+    let put = |key, count| s3.put_object_tagging().bucket(SITE).key(key).tagging(tagging(numbered(count))).send();
+    site.put("a", "text");
+    site.put("b", "text");
+    site.set_object_tag("a", "replaced", "v");
+    assert_eq!(code(put("a", 10).await), "no error");
+    assert_eq!(aws.calls()[0].permissions()[0].action, "s3:PutObjectTagging");
+    assert!(["InvalidTag", "BadRequest"].contains(&&*code(put("a", 11).await)));
+    assert_eq!(code(put("missing", 1).await), "NoSuchKey");
+    assert_eq!(site.object_tags("a").into_keys().collect::<Vec<_>>(), numbered(10));
+    assert_eq!((site.tagged_keys(), site.object("a").etag), (vec!["a".to_owned()], site.object("b").etag));
+    site.put("a", "text");
+    assert!(site.tagged_keys().is_empty());
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn deletes_on_the_condition_of_an_etag() {
+    let aws = Testbed::embedded();
+    let (s3, site) = (client(&aws), aws.site());
+    for (key, body) in [("one", "listed"), ("many", "listed"), ("rewritten", "since")] {
+        site.put(key, body);
+    }
+    let etag = format!("\"{}\"", site.object("one").etag);
+    let delete = |key| s3.delete_object().bucket(SITE).key(key).if_match(&etag).send();
+    assert_eq!(code(delete("rewritten").await), "PreconditionFailed");
+    assert_eq!(aws.calls()[0].status, Some(412));
+    assert_eq!(code(delete("one").await), "no error");
+
+    let entry = |key| ObjectIdentifier::builder().key(key).e_tag(&etag).build().unwrap();
+    let list = Delete::builder().set_objects(Some(["many", "one", "rewritten"].map(entry).to_vec())).build().unwrap();
+    let reply = s3.delete_objects().bucket(SITE).delete(list).send().await.unwrap();
+    let errors: Vec<_> = reply.errors().iter().filter_map(|error| error.key().zip(error.code())).collect();
+    assert_eq!(errors, [("one", "NoSuchKey"), ("rewritten", "PreconditionFailed")]);
+    assert_eq!(site.keys(), ["rewritten"]);
 }
 
 #[tokio::test(flavor = "multi_thread")]
