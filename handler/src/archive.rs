@@ -1,5 +1,6 @@
 //! Zip archives, read in ranges: first the directory, then single entries.
 
+mod container;
 mod decode;
 mod directory;
 mod name;

@@ -8,6 +8,7 @@ use zip::result::{ZipError, ZipResult};
 use zip::unstable::format::blocks::ZipCentralEntryBlock;
 use zip::unstable::read::ZipIterable;
 
+use super::container::{Placement, container_of};
 use super::window::Window;
 use super::{Extent, Packing, Recorded, clean_name};
 use crate::cloud::Opened;
@@ -50,7 +51,7 @@ struct Reader {
 
 impl Reader {
     fn read(mut self, window: &mut Window) -> Result<Directory> {
-        let mut archive = ZipIterable::try_new(window, Config::default()).map_err(|error| match error {
+        let mut archive = ZipIterable::try_new(&mut *window, Config::default()).map_err(|error| match error {
             ZipError::InvalidArchive(detail) => self.invalid(format!(
                 "it is not a zip file, or is cut short ({detail}). To copy a file as it is, set Extract: false"
             )),
@@ -65,9 +66,12 @@ impl Reader {
         // Where each folder's header, and the directory itself, begin.
         let mut borders = Vec::new();
         let files = archive.files().map_err(|error| self.invalid(error))?;
-        borders.extend(files.reader_mut().stream_position().ok());
+        let directory_start = files.reader_mut().stream_position().map_err(|error| self.invalid(error))?;
+        borders.push(directory_start);
+        let mut start = directory_start;
         while let Some(entry) = files.next() {
             let entry = entry.map_err(|error| self.invalid(error))?;
+            start = start.min(entry.header_start());
             let typed = entry.name().map_err(|error| self.invalid(error))?;
             let Some(name) = clean_name(&typed).map_err(|problem| self.refuse(&typed, problem))? else {
                 borders.push(entry.header_start());
@@ -99,9 +103,17 @@ impl Reader {
             self.directory.entries.push(&name, self.source, extent, recorded);
             self.directory.entries.check_room(files.len() as u64, &self.name, self.memory)?;
         }
+        let directory_end = files.reader_mut().stream_position().map_err(|error| self.invalid(error))?;
         // Some tools let the 16-bit count wrap. The files past it would be taken for removed, and pruned.
         if ZipCentralEntryBlock::parse(files.reader_mut()).is_ok() {
             return Err(self.invalid("its directory holds more entries than it declares. Zip it again with zip64"));
+        }
+        let placement = Placement { start, directory: directory_start..directory_end };
+        if let Some(container) = container_of(window, &placement).map_err(|error| self.invalid(error))? {
+            return Err(self.invalid(format!(
+                "it is not a zip file, but {container} with a zip inside. Make a zip of the site. To copy a file as it \
+                 is, set Extract: false"
+            )));
         }
         self.measure_headers(first, borders)?;
         Ok(self.directory)

@@ -113,6 +113,35 @@ fn a_stub_that_was_put_in_front_later() {
 }
 
 #[test]
+fn a_program_as_the_stub() {
+    let zip = build_with(b"", &[Entry::stored("a", "1")], b"a comment");
+    assert_unpacks([&std::fs::read("/bin/sh").unwrap()[..], &zip].concat(), &[("a", "1")]);
+    let (program, signature) = ([b"MZ", &noise(400_000, 1)[..]].concat(), noise(2000, 2));
+    assert_unpacks([program, zip, signature].concat(), &[("a", "1")]);
+}
+
+#[test]
+fn a_zip_whose_first_entry_was_taken_out_of_the_directory() {
+    let removed = &build(&[Entry::stored("gone", "0")])[..35];
+    assert_unpacks(build_with(removed, &[Entry::stored("a", "1")], b""), &[("a", "1")]);
+}
+
+#[test]
+fn padding_after_the_end() {
+    assert_unpacks([&zip_of(&mixed())[..], &[0; 500]].concat(), &mixed());
+}
+
+#[test]
+fn the_start_of_an_ordinary_zip_is_read_only_for_its_files() {
+    let aws = Testbed::start();
+    let zip = build(&[Entry::stored("left-out.bin", noise(MIB, 1)), Entry::stored("a", "1")]);
+    let outcome = create(&aws, &Props::from_keys(&[aws.upload(zip)]).set("Exclude", ["*.bin"])).assert_success();
+    assert_eq!(aws.site().keys(), ["a"]);
+    let ranges: Vec<_> = outcome.calls_to("GetObject").iter().map(|call| call.header("range").unwrap()).collect();
+    assert!(!ranges.is_empty() && !ranges.iter().any(|range| range.starts_with("bytes=0-")), "{ranges:?}");
+}
+
+#[test]
 fn a_stored_zip_inside_the_zip_stays_a_file() {
     let inner = zip_of(&[("inner.txt", "inner")]);
     assert_unpacks(build(&[Entry::stored("inner.zip", &inner)]), &[("inner.zip", inner)]);

@@ -1,6 +1,11 @@
 //! Archives that must fail, and how little they may touch before they do.
 
+use std::io::Write;
+use std::process::Command;
+
 use bytes::Bytes;
+use flate2::Compression;
+use flate2::write::GzEncoder;
 use testbed::{Props, Testbed, noise, zip_of, zip_with};
 use zip::CompressionMethod;
 use zip::write::SimpleFileOptions;
@@ -61,6 +66,61 @@ fn files_that_are_no_zip() {
     for content in [Bytes::new(), "<html>".into(), noise(300_000, 1).into(), whole.slice(..whole.len() / 2)] {
         assert_refuses(content, &["not a zip"]);
     }
+}
+
+/// What the real `tar` makes of a page and then this zip.
+fn tar_around(zip: &[u8], format: &str) -> Vec<u8> {
+    let folder = tempfile::tempdir().unwrap();
+    std::fs::write(folder.path().join("index.html"), noise(400_000, 1)).unwrap();
+    std::fs::write(folder.path().join("download.zip"), zip).unwrap();
+    let arguments = ["--format", format, "-cf", "-", "index.html", "download.zip"];
+    let output = Command::new("tar").args(arguments).current_dir(&folder).output().unwrap();
+    assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
+    output.stdout
+}
+
+fn inner_zip() -> Bytes {
+    zip_of(&[("inner.txt", "inner")])
+}
+
+#[test]
+fn a_tar_file_whose_last_member_is_a_zip() {
+    for (format, name) in [("gnu", "a tar file"), ("posix", "a tar file"), ("v7", "another format")] {
+        assert_refuses(tar_around(&inner_zip(), format), &["not a zip", name]);
+    }
+    assert_refuses(tar_around(&build(&[]), "gnu"), &["not a zip", "a tar file"]);
+}
+
+#[test]
+fn other_containers_whose_last_member_is_a_zip() {
+    let zip = inner_zip();
+    let ar = format!("!<arch>\n{:16}{:<12}{:<6}{:<6}{:<8}{:<10}`\n", "site.zip/", 0, 0, 0, 644, zip.len());
+    assert_refuses([ar.as_bytes(), &zip].concat(), &["not a zip", "an ar file"]);
+
+    let cpio = |name: &str, size: usize| format!("070707{}{:06o}{size:011o}{name}\0", "0".repeat(53), name.len() + 1);
+    let (member, trailer) = (cpio("site.zip", zip.len()), cpio("TRAILER!!!", 0));
+    assert_refuses([member.as_bytes(), &zip, trailer.as_bytes()].concat(), &["not a zip", "a cpio file"]);
+
+    let mut gzip = GzEncoder::new(Vec::new(), Compression::none());
+    gzip.write_all(&zip).unwrap();
+    assert_refuses(gzip.finish().unwrap(), &["not a zip", "a gzip file"]);
+
+    assert_refuses([b"header", &zip[..], b"footer"].concat(), &["not a zip", "another format"]);
+}
+
+#[test]
+fn a_zip_that_is_cut_short_after_a_zip_inside_it() {
+    let inner = inner_zip();
+    let outer = build(&[Entry::stored("inner.zip", &inner), Entry::stored("index.html", noise(1000, 1))]);
+    let inner_end = 30 + "inner.zip".len() + inner.len();
+    for length in [inner_end, inner_end + 500, outer.len() - 22] {
+        assert_refuses(outer[..length].to_vec(), &["not a zip", "cut short"]);
+    }
+}
+
+#[test]
+fn two_zips_in_a_row() {
+    assert_refuses([zip_of(&[("index.html", "page")]), inner_zip()].concat(), &["not a zip", "in a row"]);
 }
 
 #[test]
