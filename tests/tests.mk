@@ -3,8 +3,8 @@ RELEASE_0_1 := cb2794a42977c1b15c8c432aa34e354555c9a1d3
 
 .PHONY: demo test-rust test-release test-minio tools-minio tools-cdk-handler
 
-demo: build ## Deploy, update, replace and delete a site on the local stand-in (SITE=folder or zip)
-	@"$${CARGO_TARGET_DIR:-target}/debug/demo" $(if $(SITE),"$(SITE)")
+demo: build ## Deploy, update, replace, roll back and delete a site on the stand-in (SITE=folder or zip, ROUGH=seed)
+	@"$${CARGO_TARGET_DIR:-target}/debug/demo" $(if $(SITE),"$(SITE)") $(if $(ROUGH),--rough "$(ROUGH)")
 
 test-rust: build tools-minio tools-cdk-handler ## Run the Rust tests, with the embedded S3
 	rm -rf "$${CARGO_TARGET_DIR:-target}/request-log"

@@ -94,7 +94,7 @@ impl Bucket {
     }
 
     pub fn edit_tags(&self, edit: impl Fn(&mut Tags)) {
-        self.backend().edit_tags(&self.name, &edit);
+        self.front.edit_tags(&self.name, &edit);
     }
 
     pub fn set_tag(&self, key: &str, value: &str) {
@@ -136,7 +136,7 @@ impl Bucket {
 
     /// Removes the bucket with all that it holds.
     pub fn destroy(&self) {
-        self.backend().remove_bucket(&self.name);
+        self.front.remove_bucket(&self.name);
     }
 }
 

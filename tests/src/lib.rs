@@ -18,6 +18,7 @@ mod lambda;
 mod minio;
 pub mod paths;
 mod props;
+mod rough;
 mod server;
 mod store;
 mod sts;
@@ -34,6 +35,7 @@ pub use self::cloudfront::{CloudFront, Completion, Invalidation};
 pub use self::front::{Call, Fault, Gate, Permission, Service, written_keys};
 pub use self::lambda::{Ending, Function, FunctionConfig, Invocation, LAYER_SIGNATURE, Program, process};
 pub use self::props::Props;
+pub use self::rough::{MAX_LAG, Troubles};
 pub use self::store::{Algorithm, Blob, Checksum, Headers, Object, Tags};
 pub use self::testbed::{Options, StoreKind, Testbed};
 

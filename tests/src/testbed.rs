@@ -9,6 +9,7 @@ use sha2::{Digest, Sha256};
 
 use crate::front::{Front, Hooks, S3, Storage, append_to_log};
 use crate::minio::Minio;
+use crate::rough::Rough;
 use crate::server::{Server, new_tls};
 use crate::store::Store;
 use crate::sync::Locked;
@@ -49,6 +50,17 @@ pub struct Options {
     pub remember_bodies: bool,
     /// Records calls without their headers, and writes no permission log. For benchmarks.
     pub lean_log: bool,
+    /// The seed of rough mode: a CloudFormation quota, stale reads, rights that arrive late, and bursts of errors.
+    pub rough: Option<u64>,
+}
+
+impl Options {
+    /// What `TESTBED_S3` and `TESTBED_ROUGH` ask for.
+    pub fn from_env() -> Self {
+        let seed = std::env::var("TESTBED_ROUGH").ok().filter(|seed| !seed.is_empty());
+        let rough = seed.map(|seed| seed.parse().unwrap_or_else(|_| panic!("TESTBED_ROUGH is {seed:?}, not a seed")));
+        Self { store: StoreKind::from_env(), rough, ..Self::default() }
+    }
 }
 
 /// All services on one loopback port, with the empty buckets `assets` and `site`. Dropping it ends its processes.
@@ -62,12 +74,17 @@ pub struct Testbed {
 }
 
 impl Testbed {
-    /// On the store that `TESTBED_S3` names.
+    /// On the store that `TESTBED_S3` names, and rough if `TESTBED_ROUGH` holds a seed.
     pub fn start() -> Self {
-        Self::with(Options { store: StoreKind::from_env(), ..Options::default() })
+        Self::with(Options::from_env())
     }
 
-    /// On the embedded store, whatever `TESTBED_S3` says.
+    /// In rough mode, on the store that `TESTBED_S3` names.
+    pub fn rough(seed: u64) -> Self {
+        Self::with(Options { rough: Some(seed), ..Options::from_env() })
+    }
+
+    /// On the embedded store, and calm, whatever the environment says.
     pub fn embedded() -> Self {
         Self::with(Options::default())
     }
@@ -81,8 +98,8 @@ impl Testbed {
                 Storage::Embedded(store.clone(), store.service())
             }
         };
-        let front =
-            Arc::new(Front::new(S3::new(storage, options.writes_per_second), options.latency, options.lean_log));
+        let s3 = S3::new(storage, options.writes_per_second);
+        let front = Arc::new(Front::new(s3, options.rough.map(Rough::new), options.latency, options.lean_log));
         let (tls, pem) = options.tls.then(|| new_tls().expect("a certificate can be made")).unzip();
         let authority = pem.map(|pem| {
             let file = tempfile::NamedTempFile::new().expect("a temporary file");
@@ -186,6 +203,11 @@ impl Testbed {
     /// Every request so far, in order of arrival.
     pub fn calls(&self) -> Vec<Call> {
         self.calls_since(0)
+    }
+
+    /// What rough mode has done so far.
+    pub fn troubles(&self) -> Troubles {
+        self.front.rough.as_ref().map(Rough::troubles).unwrap_or_default()
     }
 
     pub fn call_count(&self) -> usize {

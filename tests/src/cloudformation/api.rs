@@ -5,14 +5,16 @@ use std::sync::Mutex;
 use std::time::SystemTime;
 
 use crate::front::{Call, Service, error_reply};
+use crate::rough::{History, Rough};
 use crate::sync::Locked;
 use crate::wire::{Reply, element, iso_time, reply};
 
 const PAGE: usize = 100;
 
 #[derive(Default)]
-pub(crate) struct Stacks(Mutex<BTreeMap<String, StackState>>);
+pub(crate) struct Stacks(Mutex<BTreeMap<String, History<StackState>>>);
 
+#[derive(Clone)]
 pub(super) struct StackState {
     pub name: String,
     pub status: String,
@@ -22,6 +24,7 @@ pub(super) struct StackState {
     pub resources: BTreeMap<String, ResourceState>,
 }
 
+#[derive(Clone)]
 pub(super) struct ResourceState {
     pub kind: String,
     pub physical_id: Option<String>,
@@ -39,7 +42,7 @@ impl Stacks {
             parent: None,
             resources: BTreeMap::new(),
         };
-        self.0.locked().insert(id.to_owned(), state);
+        self.0.locked().insert(id.to_owned(), History::new(state));
     }
 
     pub(super) fn forget(&self, id: &str) {
@@ -48,21 +51,29 @@ impl Stacks {
 
     /// `None` for a stack that was forgotten.
     pub(super) fn with<T>(&self, id: &str, action: impl FnOnce(&mut StackState) -> T) -> Option<T> {
-        self.0.locked().get_mut(id).map(action)
+        let mut stacks = self.0.locked();
+        let history = stacks.get_mut(id)?;
+        let mut state = history.current().clone();
+        let result = action(&mut state);
+        history.set(state);
+        Some(result)
     }
 
-    pub fn serve(&self, call: &Call) -> Reply {
+    pub fn serve(&self, call: &Call, rough: Option<&Rough>) -> Reply {
         let refuse = |code, message: &str| error_reply(Service::CloudFormation, 400, code, message);
         let stacks = self.0.locked();
         // A deleted stack is found only by its id.
-        let named = |(id, stack): &(&String, &StackState)| {
+        let named = |(id, history): &(&String, &History<StackState>)| {
+            let stack = history.current();
             **id == call.key || (stack.name == call.key && stack.status != "DELETE_COMPLETE")
         };
-        let Some((id, stack)) = stacks.iter().find(named) else {
+        let Some((id, history)) = stacks.iter().find(named) else {
             return refuse("ValidationError", &format!("Stack with id {} does not exist", call.key));
         };
+        let stale = rough.and_then(|rough| rough.stale(history));
+        let stack = stale.as_ref().unwrap_or(history.current());
         let result = match &*call.operation {
-            "DescribeStacks" => stack.describe(id, root_of(&stacks, stack)),
+            "DescribeStacks" => stack.describe(id, root_of(&stacks, history.current())),
             "ListStackResources" => stack.list(call.query.get("NextToken").and_then(|token| token.parse().ok())),
             _ => return refuse("InvalidAction", "The stand-in does not know this call"),
         };
@@ -70,8 +81,8 @@ impl Stacks {
     }
 }
 
-fn root_of<'a>(stacks: &'a BTreeMap<String, StackState>, stack: &'a StackState) -> Option<&'a str> {
-    std::iter::successors(stack.parent.as_deref(), |id| stacks.get(*id)?.parent.as_deref()).last()
+fn root_of<'a>(stacks: &'a BTreeMap<String, History<StackState>>, stack: &'a StackState) -> Option<&'a str> {
+    std::iter::successors(stack.parent.as_deref(), |id| stacks.get(*id)?.current().parent.as_deref()).last()
 }
 
 fn optional(name: &str, text: Option<&str>) -> String {

@@ -21,6 +21,9 @@ pub struct Event {
 impl Event {
     /// Invokes the function asynchronously.
     pub fn send(&self) -> Pending {
+        if let Some(rough) = &self.front.rough {
+            rough.event_sent(&self.request_id, &self.json);
+        }
         self.function.invoke_async(self.json.clone());
         Pending(self.clone())
     }

@@ -102,6 +102,10 @@ impl Inbox {
         self.0.locked().get(request_id).map(|slot| slot.responses.clone()).unwrap_or_default()
     }
 
+    pub fn is_answered(&self, request_id: &str) -> bool {
+        self.0.locked().get(request_id).is_some_and(|slot| !slot.responses.is_empty())
+    }
+
     pub fn receive(&self, request: &http::Request<Bytes>) -> Reply {
         let denied = error_reply(Service::ResponseUrl, 403, "SignatureDoesNotMatch", "The signature does not match");
         let mut slots = self.0.locked();

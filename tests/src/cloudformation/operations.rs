@@ -76,16 +76,15 @@ impl Stack {
 
     /// Changes the tags that the templates declare, and leaves all others.
     fn retag(&self, from: Option<&Template>, to: &Template) {
-        let s3 = self.front.s3.backend();
         for (bucket, key, _) in from.iter().flat_map(|from| &from.tags).filter(|tag| !to.tags.contains(tag)) {
-            s3.edit_tags(bucket, &|tags| drop(tags.remove(key)));
+            self.front.edit_tags(bucket, &|tags| drop(tags.remove(key)));
         }
         let system = |bucket: &String| {
             [("stack-id", &*self.id), ("stack-name", &*self.name), ("logical-id", "Bucket")]
                 .map(|(name, value)| (bucket.clone(), format!("aws:cloudformation:{name}"), value.to_owned()))
         };
         for (bucket, key, value) in to.own_buckets.iter().flat_map(system).chain(to.tags.iter().cloned()) {
-            s3.edit_tags(&bucket, &|tags| drop(tags.insert(key.clone(), value.clone())));
+            self.front.edit_tags(&bucket, &|tags| drop(tags.insert(key.clone(), value.clone())));
         }
     }
 }

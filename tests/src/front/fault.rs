@@ -48,7 +48,8 @@ impl Fault {
             (Self::SlowDown, _) => (503, "SlowDown"),
             _ => return None,
         };
-        Some(error_reply(service, status, code, "Injected by the test"))
+        let message = if code == "Throttling" { "Rate exceeded" } else { "Injected by the test" };
+        Some(error_reply(service, status, code, message))
     }
 }
 

@@ -5,8 +5,10 @@ mod fault;
 mod gate;
 mod permissions;
 mod s3;
+mod tags;
+mod throttle;
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashMap};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
@@ -21,9 +23,12 @@ pub use self::gate::Gate;
 pub use self::permissions::Permission;
 pub(crate) use self::permissions::append_to_log;
 pub(crate) use self::s3::{S3, Storage};
+pub(crate) use self::throttle::Throttle;
 use crate::cloudformation::{Inbox, Stacks};
 use crate::cloudfront::CloudFront;
 use crate::lambda::Lambda;
+use crate::rough::{History, Rough};
+use crate::store::Tags;
 use crate::sync::Locked;
 use crate::wire::Reply;
 
@@ -47,12 +52,15 @@ pub(crate) struct Front {
     pub calls: Mutex<Vec<Call>>,
     /// What our handler has needed so far, and for which operation.
     pub needed: Mutex<BTreeSet<(Permission, String)>>,
+    pub rough: Option<Rough>,
+    /// By bucket, and kept only in rough mode.
+    tag_histories: Mutex<HashMap<String, History<Tags>>>,
     latency: Duration,
     lean_log: bool,
 }
 
 impl Front {
-    pub fn new(s3: S3, latency: Duration, lean_log: bool) -> Self {
+    pub fn new(s3: S3, rough: Option<Rough>, latency: Duration, lean_log: bool) -> Self {
         Self {
             s3,
             stacks: Stacks::default(),
@@ -62,6 +70,8 @@ impl Front {
             hooks: Mutex::default(),
             calls: Mutex::default(),
             needed: Mutex::default(),
+            rough,
+            tag_histories: Mutex::default(),
             latency,
             lean_log,
         }
@@ -78,6 +88,7 @@ impl Front {
             gate.pass(&call).await;
         }
         let fault = hooks.before.iter().find_map(|hook| block_in_place(|| hook(&call)));
+        let fault = fault.or_else(|| self.rough.as_ref()?.fault(&call, &self.inbox));
         match fault {
             Some(Fault::ResetBefore) => return None,
             Some(Fault::Stall) => std::future::pending().await,
@@ -123,8 +134,8 @@ impl Front {
 
     async fn route(&self, call: &Call, request: http::Request<Bytes>) -> Option<Reply> {
         Some(match call.service {
-            Service::S3 => return self.s3.serve(call, request).await,
-            Service::CloudFormation => self.stacks.serve(call),
+            Service::S3 => self.with_lagging_tags(call, self.s3.serve(call, request).await?),
+            Service::CloudFormation => self.stacks.serve(call, self.rough.as_ref()),
             Service::CloudFront => self.cloudfront.serve(call),
             Service::Lambda => self.lambda.serve(call),
             Service::Sts => crate::sts::caller_identity(),

@@ -2,11 +2,10 @@
 
 use std::collections::HashMap;
 use std::sync::Mutex;
-use std::time::Instant;
 
 use bytes::Bytes;
 
-use super::{Call, Service, error_reply};
+use super::{Call, Service, Throttle, error_reply};
 use crate::bucket::Backend;
 use crate::minio::Minio;
 use crate::store::Store;
@@ -27,8 +26,9 @@ pub(crate) struct S3 {
 
 impl S3 {
     pub fn new(storage: Storage, writes_per_second: Option<u32>) -> Self {
-        let throttle = |rate| Mutex::new(Throttle { rate: f64::from(rate), tokens: 1.0, refilled: Instant::now() });
-        Self { storage, regions: Mutex::default(), throttle: writes_per_second.map(throttle) }
+        // It saves up for a tenth of a second's writes.
+        let throttle = |rate: f64| Mutex::new(Throttle::new(rate, (rate / 10.0).max(1.0), 1.0));
+        Self { storage, regions: Mutex::default(), throttle: writes_per_second.map(f64::from).map(throttle) }
     }
 
     pub fn backend(&self) -> &dyn Backend {
@@ -62,26 +62,5 @@ impl S3 {
             Storage::Embedded(_, service) => service.call(request.map(s3s::Body::from)).await.ok(),
             Storage::Minio(minio) => minio.forward(request).await,
         }
-    }
-}
-
-/// A token bucket that holds a tenth of a second's writes.
-struct Throttle {
-    rate: f64,
-    tokens: f64,
-    refilled: Instant,
-}
-
-impl Throttle {
-    fn admit(&mut self) -> bool {
-        let now = Instant::now();
-        let earned = now.duration_since(self.refilled).as_secs_f64() * self.rate;
-        self.tokens = (self.tokens + earned).min((self.rate / 10.0).max(1.0));
-        self.refilled = now;
-        let admitted = self.tokens >= 1.0;
-        if admitted {
-            self.tokens -= 1.0;
-        }
-        admitted
     }
 }

@@ -19,6 +19,8 @@ fn the_sample_site() {
     {
         assert!(text.contains(line), "no {line:?} in\n{text}");
     }
+    assert!(text.contains("Update RenamedSite: SUCCESS, Update RenamedSite: SUCCESS"), "{text}");
+    assert_eq!((text.matches("checked 6 ").count(), text.matches("checked 1 ").count()), (4, 1), "{text}");
 }
 
 #[test]

@@ -1,5 +1,7 @@
 //! The stand-in must refuse what AWS refuses, or the other tests would prove little.
 
+use std::io::Write;
+use std::net::TcpStream;
 use std::time::Duration;
 
 use aws_sdk_s3::Client;
@@ -150,4 +152,89 @@ http.urlopen('http://%s/2018-06-01/runtime/invocation/next' % os.environ['AWS_LA
     let function = aws.function(FunctionConfig { wrapper, timeout: Duration::from_millis(100), ..Default::default() });
     assert_eq!(function.invoke(json!({})).ending, Ending::TimedOut);
     assert!(function.supervisor_pids().is_empty());
+}
+
+/// The whole reply to a DescribeStacks, or `None` for a reset.
+fn describe_stack(aws: &Testbed, id: &str) -> Option<String> {
+    let body = format!("Action=DescribeStacks&StackName={id}");
+    let mut stream = TcpStream::connect(aws.endpoint().trim_start_matches("http://")).unwrap();
+    let scope = "Credential=testbed/20260101/us-east-1/cloudformation/aws4_request";
+    let head = format!("POST / HTTP/1.0\r\nauthorization: {scope}\r\ncontent-length: {}\r\n\r\n", body.len());
+    stream.write_all((head + &body).as_bytes()).unwrap();
+    std::io::read_to_string(stream).ok().filter(|reply| !reply.is_empty())
+}
+
+/// Waits until `holds`. Rough mode's troubles come by chance, so only a stand-in without them uses up the tries.
+async fn eventually(what: &str, mut holds: impl AsyncFnMut() -> bool) {
+    for _ in 0..3000 {
+        if holds().await {
+            return;
+        }
+        tokio::time::sleep(Duration::from_millis(20)).await;
+    }
+    panic!("rough mode never showed {what}");
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn rough_cloudformation_has_a_quota_and_lags_for_a_while() {
+    let aws = Testbed::rough(1);
+    let stack = aws.stack("web");
+    let shows = |word: &str| describe_stack(&aws, stack.id()).is_some_and(|reply| reply.contains(word));
+    eventually("its quota", async || (0..30).any(|_| shows("Rate exceeded")) && aws.troubles().throttled > 0).await;
+    eventually("an earlier status", async || {
+        stack.set_status("UPDATE_IN_PROGRESS");
+        tokio::time::sleep(Duration::from_millis(200)).await;
+        stack.set_status("UPDATE_COMPLETE");
+        shows("UPDATE_IN_PROGRESS")
+    })
+    .await;
+    tokio::time::sleep(MAX_LAG).await;
+    assert!(!(0..30).any(|_| shows("IN_PROGRESS")));
+    eventually("the present status", async || shows("UPDATE_COMPLETE")).await;
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn rough_s3_shows_earlier_tags_and_fails_in_bursts() {
+    let aws = Testbed::rough(2);
+    let s3 = client(&aws);
+    let read = async || s3.get_bucket_tagging().bucket(SITE).send().await.ok().map(|reply| reply.tag_set.len());
+    eventually("earlier tags", async || {
+        aws.site().edit_tags(|tags| *tags = Tags::from([("old".into(), "v".into())]));
+        tokio::time::sleep(Duration::from_millis(200)).await;
+        let put = s3.put_bucket_tagging().bucket(SITE).tagging(tagging(numbered(2))).send().await;
+        put.is_ok() && read().await == Some(1)
+    })
+    .await;
+    tokio::time::sleep(MAX_LAG).await;
+    eventually("a burst", async || read().await.inspect(|count| assert_eq!(*count, 2)).is_none()).await;
+    eventually("the end of a burst", async || read().await == Some(2)).await;
+    assert!(aws.troubles().failed > 0 && aws.troubles().stale > 0);
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn rough_rights_are_late_for_a_first_create_and_never_for_a_delete() {
+    let aws = Testbed::rough(3);
+    let s3 = client(&aws);
+    // This function never answers, so each event stays open.
+    let wrapper = ["sh", "-c", "exit"].map(String::from).to_vec();
+    let function = aws.function(FunctionConfig { wrapper, ..Default::default() });
+    let resource = Resource::new("Site", Props::without_sources());
+    let create = || drop(aws.stack_with("web", &function).create_event(&resource).send());
+    let list = async || code(s3.list_objects_v2().bucket(SITE).send().await);
+
+    eventually("a missing right", async || {
+        create();
+        list().await == "AccessDenied"
+    })
+    .await;
+    eventually("the right's arrival", async || list().await == "no error").await;
+
+    drop(aws.stack_with("old", &function).delete_event("id", &resource).send());
+    eventually("a reply beside a Delete", async || {
+        create();
+        let code = list().await;
+        assert_ne!(code, "AccessDenied");
+        code == "no error"
+    })
+    .await;
 }

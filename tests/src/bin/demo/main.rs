@@ -1,5 +1,6 @@
 //! `make demo`: the life of one deployment, through the real Lambda binary, on the local stand-in.
 
+mod check;
 mod report;
 mod site;
 
@@ -8,18 +9,24 @@ use std::process::ExitCode;
 
 use anyhow::{Context, Result, ensure};
 use clap::Parser;
-use testbed::{Props, Template, Testbed, zip_of};
+use testbed::{Options, Props, Template, Testbed, Troubles, zip_of};
 
+use self::check::Expected;
 use self::report::Reporter;
 
 const PREFIX: &str = "www/";
 const FOREIGN_FILE: &str = "uploads/avatar.png";
+const FOREIGN_CONTENT: &[u8] = b"not ours";
+const REJECTED_FILE: &str = "rejected-release.txt";
 
-/// Creates, updates, replaces and deletes a deployment on a local stand-in for AWS.
+/// Creates, updates, replaces, rolls back and deletes a deployment on a local stand-in for AWS.
 #[derive(Parser)]
 struct Arguments {
     /// A folder or zip to deploy in place of the sample site
     site: Option<PathBuf>,
+    /// Throttles, stale reads, late rights and bursts of errors, drawn from this seed
+    #[arg(long, value_name = "SEED")]
+    rough: Option<u64>,
 }
 
 fn main() -> ExitCode {
@@ -37,9 +44,11 @@ fn run(arguments: Arguments) -> Result<()> {
         Some(path) => site::load(path).with_context(|| format!("cannot read {}", path.display()))?,
         None => site::sample(),
     };
-    let aws = Testbed::embedded();
+    let aws = Testbed::with(Options { rough: arguments.rough, ..Options::default() });
     let bucket = aws.site();
-    bucket.put(FOREIGN_FILE, "not ours");
+    bucket.put(FOREIGN_FILE, FOREIGN_CONTENT);
+    let mut foreign = Expected::default();
+    foreign.add_file(FOREIGN_FILE, FOREIGN_CONTENT);
     let mut stack = aws.stack("demo");
     let mut reporter = Reporter::new(bucket.clone());
     let template = |logical_id, sources: &[&str]| {
@@ -48,22 +57,44 @@ fn run(arguments: Arguments) -> Result<()> {
 
     println!("The Lambda binary runs against a stand-in for AWS on {}.", aws.endpoint());
     println!("It deploys to s3://site/{PREFIX} with RetainOnDelete: false. {FOREIGN_FILE} belongs to someone else.");
+    if let Some(seed) = arguments.rough {
+        println!("AWS has a rough day (seed {seed}), so each step may take some seconds.");
+    }
 
-    let release = aws.upload(archive);
+    let release = aws.upload(archive.clone());
     reporter.step("Create the stack", || stack.deploy(template("Site", &[&release])))?;
+    let mut live = foreign.clone();
+    live.add_archive(PREFIX, &archive)?;
+    live.check(&bucket)?;
 
     let key = site::key_to_edit(&bucket.keys(), PREFIX).context("the site has no file to edit")?;
+    let name = &key[PREFIX.len()..];
     let edited = [&bucket.object(&key).body.to_bytes()[..], b"\n"].concat();
-    let edit = aws.upload(zip_of(&[(&key[PREFIX.len()..], edited)]));
+    let edit = aws.upload(zip_of(&[(name, &edited)]));
     let title = format!("Update: edit {}", key.escape_debug());
     let update = reporter.step(&title, || stack.deploy(template("Site", &[&release, &edit])))?;
-    ensure!(update.written == [key] && update.removed.is_empty(), "the update should have written only that file");
+    ensure!(update.written == [&*key], "the update should have written only that file");
+    live.add_file(&key, &edited);
+    live.check(&bucket)?;
 
     let title = "Replace: rename the resource, so that the old one is deleted after the new one is created";
-    let replacement = reporter.step(title, || stack.deploy(template("RenamedSite", &[&release, &edit])))?;
-    ensure!(replacement.removed.is_empty(), "the replacement should have kept every file");
+    reporter.step(title, || stack.deploy(template("RenamedSite", &[&release, &edit])))?;
+    live.check(&bucket)?;
+
+    let title = "Roll back: another resource fails after a new release went out";
+    let rejected = aws.upload(zip_of(&[(name, "rejected"), (REJECTED_FILE, "rejected")]));
+    reporter.step(title, || stack.deploy(template("RenamedSite", &[&release, &rejected]).then_a_sibling_fails()))?;
+    live.check(&bucket)?;
 
     reporter.step("Delete the stack: the last owner takes its files and its marker along", || stack.delete())?;
-    ensure!(bucket.keys() == [FOREIGN_FILE] && bucket.markers().is_empty(), "only {FOREIGN_FILE} should be left");
+    foreign.check(&bucket)?;
+    ensure!(bucket.markers().is_empty(), "no marker should be left");
+
+    if arguments.rough.is_some() {
+        let Troubles { throttled, stale, denied, failed } = aws.troubles();
+        println!(
+            "\nRequests that met trouble: {failed} failed, {denied} denied, {stale} stale, {throttled} over quota."
+        );
+    }
     Ok(())
 }
