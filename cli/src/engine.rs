@@ -5,7 +5,7 @@ use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use async_trait::async_trait;
-use bucket_deployer::aws::{Aws, Settings};
+use bucket_deployer::aws::{Aws, Retry, Settings};
 use bucket_deployer::cloud::BucketAccess;
 use bucket_deployer::context::{Context, Deadline, Notice, Observer, lock};
 use bucket_deployer::event::Arn;
@@ -63,6 +63,15 @@ impl Engine {
             ..Settings::default()
         })
         .await?;
+        let told = report.clone();
+        aws.on_retry(move |Retry { operation, target, code, attempts, .. }| {
+            // A first failure is routine. A later one explains why the command seems to hang.
+            if attempts > 1 {
+                told.notice(Notice::Warning(&format!(
+                    "{operation} on {target} failed with {code}, and is tried again"
+                )));
+            }
+        });
         let uploads = Mutex::new(OpenUploads::new([]));
         let watcher = Arc::new(Watcher { report, uploads, opening: watch::Sender::default() });
         let cloud = Arc::new(aws.clone());

@@ -6,13 +6,15 @@ mod cloudfront;
 mod failure;
 mod http;
 mod lambda;
+mod link;
 mod profile;
+mod progress;
+mod retry;
 mod s3;
 mod s3control;
 mod throttle;
 
 use std::collections::HashMap;
-use std::sync::atomic::AtomicBool;
 use std::sync::{Arc, Mutex, OnceLock};
 use std::time::Duration;
 
@@ -25,8 +27,10 @@ use aws_smithy_runtime_api::client::http::SharedHttpConnector;
 use aws_types::service_config::ServiceConfigKey;
 
 use self::call::Calls;
+pub use self::call::Retry;
 pub use self::http::Trust;
 use self::profile::Profile;
+pub(crate) use self::retry::Timing;
 use self::throttle::Throttle;
 use crate::cloud::{Bucket, BucketAccess, CallResult, Cloud, Invalidation, ObjectName, Opened, Stack, StackResource};
 use crate::error::Result;
@@ -63,15 +67,17 @@ struct Shared {
     s3: s3::Clients,
     cloudformation: Mutex<HashMap<String, aws_sdk_cloudformation::Client>>,
     cloudfront: OnceLock<aws_sdk_cloudfront::Client>,
-    /// Services that the work can do without are not waited for twice.
-    cloudformation_unreachable: AtomicBool,
-    s3control_unusable: AtomicBool,
 }
 
 impl Aws {
     pub async fn load(settings: Settings) -> Result<Self> {
+        let timing = Timing::of_command(settings.patience);
+        Self::load_with(settings, timing).await
+    }
+
+    pub(crate) async fn load_with(settings: Settings, timing: Timing) -> Result<Self> {
         let trust = Trust::from_environment()?;
-        let connector = trust.connector(settings.patience)?;
+        let connector = trust.connector(timing.reply)?;
         // Timeouts and retries are `call`'s, which knows how much time there is.
         let mut loader = aws_config::defaults(behavior())
             .http_client(http::sdk_client(connector.clone()))
@@ -88,21 +94,19 @@ impl Aws {
         if let Some(url) = settings.endpoint_url {
             loader = loader.endpoint_url(url);
         }
-        Self::new(loader.load().await, connector, trust, settings.patience)
+        Self::new(loader.load().await, connector, trust, timing)
     }
 
     /// `connector` is the one behind `config`.
-    fn new(config: SdkConfig, connector: SharedHttpConnector, trust: Trust, patience: Duration) -> Result<Self> {
+    fn new(config: SdkConfig, connector: SharedHttpConnector, trust: Trust, timing: Timing) -> Result<Self> {
         let region = config.region().cloned().unwrap_or(ANY_REGION);
         Ok(Self(Arc::new(Shared {
             config: config.into_builder().region(region).build(),
-            calls: Calls::new(patience),
+            calls: Calls::new(timing),
             throttle: Throttle::default(),
-            s3: s3::Clients::new(http::sdk_client(trust.connector(patience)?)),
+            s3: s3::Clients::new(http::sdk_client(trust.connector(timing.reply)?)),
             cloudformation: Mutex::default(),
             cloudfront: OnceLock::new(),
-            cloudformation_unreachable: AtomicBool::new(false),
-            s3control_unusable: AtomicBool::new(false),
             connector,
             trust,
         })))
@@ -116,6 +120,11 @@ impl Aws {
     /// The call that has been waiting longest, if it has been for long enough to matter.
     pub fn waiting_on(&self) -> Option<String> {
         self.0.calls.longest_waiting()
+    }
+
+    /// Tells `listener` of retries: of each operation and error at most every few seconds. Only the first listener counts.
+    pub fn on_retry(&self, listener: impl Fn(Retry<'_>) + Send + Sync + 'static) {
+        let _ = self.0.calls.listener.set(Box::new(listener));
     }
 
     fn region(&self) -> &str {

@@ -4,6 +4,7 @@
 //! a worker, which does the work and may die in any way.
 
 mod diagnosis;
+mod duplicate;
 mod log;
 mod memory;
 mod payload;

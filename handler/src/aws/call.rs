@@ -1,25 +1,33 @@
 //! Gives every call a timeout and retries, and remembers which calls are waiting.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap};
 use std::sync::atomic::{AtomicU64, Ordering};
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, OnceLock};
 use std::time::Duration;
 
-use tokio::time::{Instant, sleep, timeout};
+use tokio::time::{Instant, sleep};
 
 use super::failure::Failure;
+use super::link::Link;
+use super::progress::unless_stalled;
+use super::retry::{Retries, Right, Streak, Timing};
 use super::throttle::Throttle;
 use crate::cloud::{CallError, CallResult, Fault};
 use crate::context::lock;
 use crate::digest::MIB;
 
-/// Each this many bytes of a body add the time of a request without one.
-const BYTES_FOR_PATIENCE: u64 = 4 * MIB;
+/// Each this many bytes of a body add the time of a request without one, since they may sit unseen in a buffer.
+const BYTES_FOR_A_TIMEOUT: u64 = 4 * MIB;
+
+/// The retries of one operation for one error are reported at most this often.
+const REPORT_EVERY: Duration = Duration::from_secs(5);
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Persistence {
     Full,
-    /// For calls that the work can do without.
+    /// For a service that the work can do without if there is no route to it.
+    Optional,
+    /// The same, and the caller has another way to try if errors last.
     Brief,
     Once,
 }
@@ -29,23 +37,50 @@ pub struct Call {
     /// The operation, and the IAM action that it needs.
     pub action: (&'static str, &'static str),
     pub target: Arc<str>,
+    /// Calls with the same action and resource need the same right.
+    pub resource: Arc<str>,
     pub endpoint: Arc<str>,
     /// Sent, received, or moved by the service before it replies.
-    pub bytes: u64,
+    bytes: u64,
+    is_upload: bool,
     pub persistence: Persistence,
+    pub waits_for_rights: bool,
 }
 
 impl Call {
     pub fn new(action: (&'static str, &'static str), target: impl Into<Arc<str>>, endpoint: Arc<str>) -> Self {
-        Self { action, target: target.into(), endpoint, bytes: 0, persistence: Persistence::Full }
+        let (target, persistence) = (target.into(), Persistence::Full);
+        let resource = target.clone();
+        Self { action, target, resource, endpoint, bytes: 0, is_upload: false, persistence, waits_for_rights: true }
+    }
+
+    pub fn on(self, resource: impl Into<Arc<str>>) -> Self {
+        Self { resource: resource.into(), ..self }
     }
 
     pub fn moving(self, bytes: u64) -> Self {
         Self { bytes, ..self }
     }
 
+    pub fn uploading(self, bytes: u64) -> Self {
+        Self { bytes, is_upload: true, ..self }
+    }
+
     pub fn with(self, persistence: Persistence) -> Self {
         Self { persistence, ..self }
+    }
+
+    /// For a caller that has something else to try when it is denied.
+    pub fn returning_denials(self) -> Self {
+        Self { waits_for_rights: false, ..self }
+    }
+
+    pub fn right(&self) -> Right {
+        (self.action.1, self.resource.clone())
+    }
+
+    pub fn is_optional(&self) -> bool {
+        matches!(self.persistence, Persistence::Optional | Persistence::Brief)
     }
 
     pub fn error(&self, failure: Failure) -> CallError {
@@ -55,18 +90,21 @@ impl Call {
         };
         CallError::new(self.action, &*self.target, failure.fault, failure.code, message)
     }
-
-    /// What a failed attempt uses up of the 20 that a call may spend.
-    fn cost(&self, failure: &Failure) -> u32 {
-        match (self.persistence, failure.fault) {
-            (Persistence::Full, Fault::Throttled) => 1,
-            (Persistence::Full, Fault::Transient) => 2,
-            (Persistence::Full, Fault::Unreachable) | (Persistence::Brief, Fault::Throttled | Fault::Transient) => 4,
-            (Persistence::Brief, Fault::Unreachable) => 10,
-            _ => 20,
-        }
-    }
 }
+
+/// A call that has failed, and is about to be tried again.
+#[derive(Clone, Copy, Debug)]
+#[non_exhaustive]
+pub struct Retry<'a> {
+    pub operation: &'a str,
+    pub target: &'a str,
+    /// The service's name for the error.
+    pub code: &'a str,
+    /// How many attempts have failed.
+    pub attempts: u32,
+}
+
+pub type Listener = Box<dyn Fn(Retry<'_>) + Send + Sync>;
 
 struct Waiting {
     call: Call,
@@ -75,9 +113,13 @@ struct Waiting {
 }
 
 pub struct Calls {
-    patience: Duration,
+    pub retries: Retries,
+    pub listener: OnceLock<Listener>,
+    link: Option<Link>,
     next: AtomicU64,
     waiting: Mutex<BTreeMap<u64, Waiting>>,
+    /// By operation and error code.
+    reported: Mutex<HashMap<(String, String), Instant>>,
 }
 
 /// Takes a call off the list however it ends.
@@ -90,47 +132,92 @@ impl Drop for Ticket<'_> {
 }
 
 impl Calls {
-    pub fn new(patience: Duration) -> Self {
-        Self { patience, next: AtomicU64::new(0), waiting: Mutex::default() }
+    pub fn new(timing: Timing) -> Self {
+        Self {
+            retries: Retries::new(timing),
+            listener: OnceLock::new(),
+            link: timing.unknown_link.then(Link::default),
+            next: AtomicU64::new(0),
+            waiting: Mutex::default(),
+            reported: Mutex::default(),
+        }
     }
 
     pub async fn run<T, F>(&self, call: Call, throttle: Option<&Throttle>, attempt: impl Fn() -> F) -> CallResult<T>
     where
         F: Future<Output = Result<T, Failure>>,
     {
+        if self.retries.has_no_route(&call) {
+            return Err(call.error(Failure::new(Fault::Unreachable, "ConnectionError", "it did not reply earlier")));
+        }
         let ticket = Ticket(self, self.next.fetch_add(1, Ordering::Relaxed));
         lock(&self.waiting).insert(ticket.1, Waiting { call: call.clone(), since: Instant::now(), last_failure: None });
-        let patience = match call.persistence {
-            Persistence::Brief => (self.patience / 2).min(Duration::from_secs(5)),
-            _ => self.patience,
-        };
-        let mut limit = patience.mul_f64(1.0 + call.bytes as f64 / BYTES_FOR_PATIENCE as f64);
-        let (mut spent, mut pause) = (0, Duration::from_millis(50));
+        let timing = self.retries.timing;
+        let reply = if call.is_optional() { (timing.reply / 2).min(Duration::from_secs(5)) } else { timing.reply };
+        let mut limit = reply.mul_f64(1.0 + call.bytes as f64 / BYTES_FOR_A_TIMEOUT as f64);
+        let (mut attempts, mut streak) = (0, Streak::default());
         loop {
-            let turn = match throttle {
-                Some(throttle) => throttle.turn().await,
-                None => None,
+            let (sent, result) = self.send(&call, throttle, limit, &attempt).await;
+            let mut failure = match result {
+                Some(Ok(value)) => {
+                    self.retries.succeeded(&call);
+                    return Ok(value);
+                }
+                Some(Err(failure)) => failure,
+                None => {
+                    let message = format!("timed out after {limit:.1?} without a reply");
+                    limit = limit * 3 / 2;
+                    Failure::new(Fault::Unreachable, "Timeout", message)
+                }
             };
-            // The SDK's futures take many kilobytes, which a call that waits for its turn should not hold.
-            let result = timeout(limit, Box::pin(attempt())).await.unwrap_or_else(|_| {
-                let failure =
-                    Failure::new(Fault::Unreachable, "Timeout", format!("timed out after {limit:.1?} without a reply"));
-                limit = limit * 3 / 2;
-                Err(failure)
-            });
-            turn.into_iter()
-                .for_each(|turn| turn.end(result.as_ref().is_err_and(|failure| failure.fault == Fault::Throttled)));
-            let failure = match result {
-                Ok(value) => return Ok(value),
-                Err(failure) => failure,
-            };
-            spent += call.cost(&failure);
-            if spent >= 20 {
+            if !self.retries.should_retry(&call, &mut failure, sent, &mut streak) {
                 return Err(call.error(failure));
             }
+            attempts += 1;
+            self.report(Retry { operation: call.action.0, target: &call.target, code: &failure.code, attempts });
             lock(&self.waiting).entry(ticket.1).and_modify(|waiting| waiting.last_failure = Some(failure.code));
-            sleep(pause.mul_f64(0.5 + fastrand::f64() / 2.0)).await;
-            pause = (pause * 2).min(self.patience / 6).min(Duration::from_secs(5));
+            sleep(timing.pause(attempts)).await;
+        }
+    }
+
+    /// Makes one attempt when its turn has come. Returns when it was sent, and its result unless it stalled.
+    async fn send<T, F>(
+        &self,
+        call: &Call,
+        throttle: Option<&Throttle>,
+        limit: Duration,
+        attempt: &impl Fn() -> F,
+    ) -> (Instant, Option<Result<T, Failure>>)
+    where
+        F: Future<Output = Result<T, Failure>>,
+    {
+        let share = match self.link.as_ref().filter(|_| call.is_upload) {
+            Some(link) => Some(link.share(call.bytes).await),
+            None => None,
+        };
+        let turn = match throttle {
+            Some(throttle) => throttle.turn().await,
+            None => None,
+        };
+        let sent = Instant::now();
+        // The SDK's futures take many kilobytes, which a call that waits for its turn should not hold.
+        let result = unless_stalled(limit, Box::pin(attempt())).await;
+        if let Some(turn) = turn {
+            turn.end(matches!(&result, Some(Err(failure)) if failure.fault == Fault::Throttled));
+        }
+        if let (Some(share), Some(Ok(_))) = (share, &result) {
+            share.arrived();
+        }
+        (sent, result)
+    }
+
+    pub fn report(&self, retry: Retry<'_>) {
+        let (mut reported, key) = (lock(&self.reported), (retry.operation.to_owned(), retry.code.to_owned()));
+        if let Some(listener) = self.listener.get()
+            && reported.get(&key).is_none_or(|at| at.elapsed() >= REPORT_EVERY)
+        {
+            reported.insert(key, Instant::now());
+            listener(retry);
         }
     }
 
@@ -138,8 +225,11 @@ impl Calls {
         let waiting = lock(&self.waiting);
         let Waiting { call, since, last_failure } = waiting.values().next()?;
         let last = last_failure.as_ref().map(|code| format!(", last error {code}")).unwrap_or_default();
-        (since.elapsed() > self.patience / 8 || last_failure.is_some()).then(|| {
+        (since.elapsed() > self.retries.timing.reply / 8 || last_failure.is_some()).then(|| {
             format!("{} on {} at {} for {:.1?}{last}", call.action.0, call.target, call.endpoint, since.elapsed())
         })
     }
 }
+
+#[cfg(test)]
+mod tests;

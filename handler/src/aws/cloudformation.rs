@@ -1,7 +1,5 @@
 //! CloudFormation, the second witness of ownership.
 
-use std::sync::atomic::Ordering;
-
 use aws_config::Region;
 use aws_sdk_cloudformation::Client;
 use aws_sdk_cloudformation::config::Builder;
@@ -9,7 +7,7 @@ use aws_sdk_cloudformation::config::Builder;
 use super::Aws;
 use super::call::{Call, Persistence};
 use super::failure::Failure;
-use crate::cloud::{CallResult, Fault, Stack, StackResource};
+use crate::cloud::{CallResult, Stack, StackResource};
 use crate::context::lock;
 use crate::event::Arn;
 
@@ -62,16 +60,9 @@ where
     F: Future<Output = Result<T, Failure>>,
 {
     let region = Arn::parse(id).map_or(aws.region(), |arn| arn.region);
-    let call = Call::new(action, id, aws.endpoint_name("CloudFormation", region)).with(Persistence::Brief);
-    let unreachable = Some(&aws.0.cloudformation_unreachable).filter(|_| region == aws.region());
-    if unreachable.is_some_and(|flag| flag.load(Ordering::Relaxed)) {
-        return Err(call.error(Failure::new(Fault::Unreachable, "ConnectionError", "it did not reply earlier")));
-    }
+    // A role that may read its own stack has got its policy, so the denial of another stack is final.
+    let call = Call::new(action, id, aws.endpoint_name("CloudFormation", region)).on("any stack");
     let new = || Client::from_conf(Builder::from(aws.config()).region(Region::new(region.to_owned())).build());
     let client = lock(&aws.0.cloudformation).entry(region.to_owned()).or_insert_with(new).clone();
-    let result = aws.0.calls.run(call, None, || attempt(client.clone())).await;
-    if let (Some(flag), Err(error)) = (unreachable, &result) {
-        flag.fetch_or(error.fault() == Fault::Unreachable, Ordering::Relaxed);
-    }
-    result
+    aws.0.calls.run(call.with(Persistence::Optional), None, || attempt(client.clone())).await
 }

@@ -1,11 +1,16 @@
 //! Sorts one failed attempt into the engine's faults.
 
 use std::error::Error;
+use std::time::SystemTime;
 
 use aws_sdk_s3::config::http::HttpResponse;
 use aws_sdk_s3::error::{ProvideErrorMetadata, SdkError};
+use aws_sdk_s3::primitives::{DateTime, DateTimeFormat};
 
 use crate::cloud::Fault;
+
+/// In seconds. The strictest services refuse a signature that is five minutes off.
+const ALLOWED_SKEW: u64 = 240;
 
 #[derive(Debug)]
 pub struct Failure {
@@ -16,11 +21,20 @@ pub struct Failure {
     pub region: Option<String>,
     /// The request went to the wrong region.
     pub misdirected: bool,
+    /// The request was refused, and the service's clock is far from ours.
+    pub skewed: bool,
 }
 
 impl Failure {
     pub fn new(fault: Fault, code: &str, message: impl ToString) -> Self {
-        Self { fault, code: code.to_owned(), message: message.to_string(), region: None, misdirected: false }
+        Self {
+            fault,
+            code: code.to_owned(),
+            message: message.to_string(),
+            region: None,
+            misdirected: false,
+            skewed: false,
+        }
     }
 
     /// A reply to a HEAD has no body, and so no code.
@@ -54,6 +68,16 @@ impl Failure {
         Self { misdirected, ..Self::new(fault, &code, message) }
     }
 
+    /// The same, with what the reply's headers add.
+    pub fn of_response(reply: &HttpResponse, code: Option<&str>, message: &str) -> Self {
+        let (status, region) = (reply.status().as_u16(), reply.headers().get("x-amz-bucket-region").map(str::to_owned));
+        Self {
+            region,
+            skewed: matches!(status, 400 | 403) && is_skewed(reply),
+            ..Self::of_reply(status, code, message)
+        }
+    }
+
     /// The connection broke, or the body ended early.
     pub fn broken(error: &(dyn Error + 'static)) -> Self {
         Self::new(Fault::Transient, "ConnectionError", root_cause(error))
@@ -70,12 +94,10 @@ impl<E: ProvideErrorMetadata + Error + 'static> From<SdkError<E, HttpResponse>> 
     fn from(error: SdkError<E, HttpResponse>) -> Self {
         match &error {
             SdkError::ServiceError(service) => {
-                let (reply, status) = (service.raw(), service.raw().status());
-                if status.is_success() && error.code().is_none() {
+                if service.raw().status().is_success() && error.code().is_none() {
                     return Self::broken(&error);
                 }
-                let region = reply.headers().get("x-amz-bucket-region").map(str::to_owned);
-                Self { region, ..Self::of_reply(status.as_u16(), error.code(), error.message().unwrap_or_default()) }
+                Self::of_response(service.raw(), error.code(), error.message().unwrap_or_default())
             }
             SdkError::DispatchFailure(failure) if failure.is_timeout() || causes(&error).any(is_connect) => {
                 Self::new(Fault::Unreachable, "ConnectionError", root_cause(&error))
@@ -93,6 +115,11 @@ impl From<aws_sdk_s3::error::BuildError> for Failure {
     fn from(error: aws_sdk_s3::error::BuildError) -> Self {
         Self::new(Fault::Refused, "InvalidRequest", error)
     }
+}
+
+fn is_skewed(reply: &HttpResponse) -> bool {
+    let theirs = reply.headers().get("date").and_then(|date| DateTime::from_str(date, DateTimeFormat::HttpDate).ok());
+    theirs.is_some_and(|theirs| theirs.secs().abs_diff(DateTime::from(SystemTime::now()).secs()) > ALLOWED_SKEW)
 }
 
 fn causes<'a>(error: &'a (dyn Error + 'static)) -> impl Iterator<Item = &'a (dyn Error + 'static)> {

@@ -14,6 +14,7 @@ use rustls::RootCertStore;
 use rustls::pki_types::CertificateDer;
 use rustls::pki_types::pem::PemObject;
 
+use super::progress::Metered;
 use crate::error::{Error, Result};
 
 /// S3 closes a connection that has been idle for about 20 seconds.
@@ -42,22 +43,23 @@ impl Trust {
     }
 
     /// A new pool of connections.
-    pub(super) fn connector(&self, patience: Duration) -> Result<SharedHttpConnector> {
+    pub(super) fn connector(&self, reply_timeout: Duration) -> Result<SharedHttpConnector> {
         let mut store = TrustStore::empty().with_native_roots(self.bundle.is_none());
         for certificate in self.bundle.iter().flatten() {
             let body = BASE64_STANDARD.encode(certificate);
             store.add_pem_certificate(format!("-----BEGIN CERTIFICATE-----\n{body}\n-----END CERTIFICATE-----\n"));
         }
         let context = TlsContext::builder().with_trust_store(store).build().map_err(setup)?;
-        Ok(SharedHttpConnector::new(
+        let connector = SharedHttpConnector::new(
             Connector::builder()
-                .connector_settings(HttpConnectorSettings::builder().connect_timeout(patience / 2).build())
+                .connector_settings(HttpConnectorSettings::builder().connect_timeout(reply_timeout / 2).build())
                 .proxy_config(ProxyConfig::from_env())
                 .pool_idle_timeout(IDLE)
                 .tls_provider(Provider::Rustls(CryptoMode::Ring))
                 .tls_context(context)
                 .build(),
-        ))
+        );
+        Ok(SharedHttpConnector::new(Metered(connector)))
     }
 
     /// A client for a presigned URL.

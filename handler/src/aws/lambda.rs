@@ -1,6 +1,7 @@
 //! Lambda: layers as sources, and the invocation that continues the work.
 
 use std::ops::Range;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex};
 
 use async_trait::async_trait;
@@ -10,9 +11,9 @@ use aws_sdk_lambda::config::Builder;
 use aws_sdk_lambda::types::{InvocationType, LayerVersionContentOutput};
 use bytes::Bytes;
 
-use super::Aws;
 use super::call::Call;
 use super::failure::Failure;
+use super::{Aws, progress};
 use crate::cloud::{CallResult, Fault, Opened, Source};
 use crate::context::lock;
 use crate::event::Arn;
@@ -20,10 +21,23 @@ use crate::event::Arn;
 impl Aws {
     /// Queues an asynchronous invocation.
     pub async fn invoke(&self, function: &str, payload: &[u8]) -> CallResult<()> {
+        self.invoke_marking_repeats(function, payload, payload).await
+    }
+
+    /// Sends `repeat` in place of `payload` once an attempt may have been queued though it seemed to fail.
+    pub(crate) async fn invoke_marking_repeats(&self, function: &str, payload: &[u8], repeat: &[u8]) -> CallResult<()> {
         let (client, call) = prepare(self, ("Invoke", "lambda:InvokeFunction"), function);
+        let in_doubt = AtomicBool::new(false);
         let attempt = || async {
+            let is_repeat = in_doubt.swap(true, Ordering::Relaxed);
             let request = client.invoke().function_name(function).invocation_type(InvocationType::Event);
-            Ok(request.payload(payload.into()).send().await.map(drop)?)
+            let result = request.payload(if is_repeat { repeat } else { payload }.into()).send().await;
+            let result = result.map(drop).map_err(Failure::from);
+            // Only these two show that Lambda has not taken the request.
+            if result.as_ref().is_err_and(|failure| matches!(failure.fault, Fault::Throttled | Fault::Unreachable)) {
+                in_doubt.store(is_repeat, Ordering::Relaxed);
+            }
+            result
         };
         self.0.calls.run(call, None, attempt).await
     }
@@ -50,7 +64,7 @@ async fn content(aws: &Aws, arn: &str) -> CallResult<(String, LayerVersionConten
 pub async fn open_layer(aws: &Aws, arn: &str, tail: u64) -> CallResult<Opened> {
     let (url, content) = content(aws, arn).await?;
     let host = reqwest::Url::parse(&url).map(|url| url.origin().ascii_serialization()).unwrap_or_default();
-    let call = Call::new(("Download", GET_LAYER.1), arn, host.into());
+    let call = Call::new(("Download", GET_LAYER.1), arn, host.into()).returning_denials();
     let client = aws.0.trust.client_for(&url).map_err(|error| call.error(Failure::broken(&error)))?;
     let size = content.code_size.max(0).unsigned_abs();
     let layer = Layer { aws: aws.clone(), call, client, url: Mutex::new(url), size };
@@ -116,6 +130,7 @@ impl Layer {
             let chunk = reply.chunk().await.map_err(Failure::of_reqwest)?;
             let chunk =
                 chunk.ok_or_else(|| Failure::new(Fault::Transient, "IncompleteBody", "the download ended early"))?;
+            progress::received();
             let wanted = chunk.get(skip..).unwrap_or_default();
             bytes.extend_from_slice(&wanted[..wanted.len().min(length - bytes.len())]);
             skip = skip.saturating_sub(chunk.len());

@@ -81,7 +81,7 @@ impl Place {
     }
 
     fn call(&self, action: (&'static str, &'static str), key: &str) -> Call {
-        Call::new(action, format!("s3://{}/{key}", self.bucket), self.regional().endpoint)
+        Call::new(action, format!("s3://{}/{key}", self.bucket), self.regional().endpoint).on(&*self.bucket)
     }
 
     async fn run<T, F>(&self, call: Call, attempt: impl Fn(Client) -> F) -> CallResult<T>

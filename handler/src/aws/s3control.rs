@@ -1,7 +1,5 @@
 //! S3 Control, which changes one bucket tag at a time.
 
-use std::sync::atomic::Ordering;
-
 use aws_config::Region;
 use aws_sdk_s3control::Client;
 use aws_sdk_s3control::config::Builder;
@@ -24,8 +22,7 @@ pub async fn change_tag(
     let action =
         if value.is_some() { ("TagResource", "s3:TagResource") } else { ("UntagResource", "s3:UntagResource") };
     let call = Call::new(action, format!("s3://{}", bucket.name), aws.endpoint_name("S3 Control", region));
-    let usable = is_available(aws) && !aws.0.s3control_unusable.load(Ordering::Relaxed);
-    let Some(caller) = Arn::parse(caller).filter(|_| usable) else {
+    let Some(caller) = Arn::parse(caller).filter(|_| is_available(aws)) else {
         return Err(call.error(Failure::new(Fault::Unsupported, "Unavailable", "S3 Control is not used here")));
     };
     let client = Client::from_conf(Builder::from(aws.config()).region(Region::new(region.to_owned())).build());
@@ -41,11 +38,7 @@ pub async fn change_tag(
         }
         Ok(())
     };
-    let result = aws.0.calls.run(call.with(Persistence::Brief), None, attempt).await;
-    aws.0
-        .s3control_unusable
-        .fetch_or(result.as_ref().is_err_and(|error| error.fault() == Fault::Unreachable), Ordering::Relaxed);
-    result
+    aws.0.calls.run(call.on(&*bucket.name).with(Persistence::Brief).returning_denials(), None, attempt).await
 }
 
 /// Whoever points S3 elsewhere does not mean for tags to go to AWS, and the general endpoint setting cannot serve S3

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::ops::Range;
+use std::time::Duration;
 
 use async_trait::async_trait;
 use bytes::Bytes;
@@ -68,6 +69,11 @@ pub trait Bucket: Send + Sync {
 
     /// Sets one tag, or removes it, leaving the others alone. `caller` is the ARN of something in the caller's account.
     async fn change_tag(&self, caller: &str, key: &str, value: Option<&str>) -> CallResult<()>;
+
+    /// For a caller that retries by itself: whether `error` is worth another try, after `attempts` that took `lasted`.
+    fn may_pass(&self, error: &CallError, attempts: u32, _lasted: Duration) -> bool {
+        error.is_transient() && attempts < 8
+    }
 }
 
 /// A directory bucket lists in no order, and its ETags are no MD5.

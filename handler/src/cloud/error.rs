@@ -53,6 +53,11 @@ impl CallError {
         Self(Box::new(Details { target, ..(*self.0).clone() }))
     }
 
+    /// The operation, and the IAM action that it needs.
+    pub fn action(&self) -> (&'static str, &'static str) {
+        (self.0.operation, self.0.permission)
+    }
+
     pub fn fault(&self) -> Fault {
         self.0.fault
     }

@@ -8,6 +8,7 @@ use std::time::SystemTime;
 
 use serde_json::{Value, json};
 
+use crate::aws::Retry;
 use crate::context::lock;
 
 const LEVELS: [&str; 6] = ["TRACE", "DEBUG", "INFO", "WARN", "ERROR", "FATAL"];
@@ -31,6 +32,10 @@ pub fn debug(message: &str, fields: impl FnOnce() -> Value) {
 
 pub fn info(message: &str, fields: Value) {
     write(2, message, || fields);
+}
+
+pub fn retry(Retry { operation, target, code, attempts }: Retry<'_>) {
+    info("retrying", json!({ "operation": operation, "target": target, "error": code, "attempts": attempts }));
 }
 
 pub fn warn(message: &str) {

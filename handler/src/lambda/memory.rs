@@ -15,16 +15,14 @@ pub fn allocator_settings(memory: Memory) -> Vec<(&'static str, String)> {
 
 /// The worker's resident memory, and the supervisor's private memory. The pages of the binary are counted once.
 pub fn in_use(worker: u32) -> Option<u64> {
-    let (resident, _) = pages(&worker.to_string())?;
-    let (own, own_shared) = pages("self")?;
-    Some((resident + own.saturating_sub(own_shared)) * rustix::param::page_size() as u64)
+    Some(bytes(&worker.to_string(), "VmRSS:")? + bytes("self", "RssAnon:").unwrap_or_default())
 }
 
-/// Resident pages, and how many of them a file backs.
-fn pages(process: &str) -> Option<(u64, u64)> {
-    let statm = std::fs::read_to_string(format!("/proc/{process}/statm")).ok()?;
-    let mut fields = statm.split(' ').skip(1).map(str::parse);
-    Some((fields.next()?.ok()?, fields.next()?.ok()?))
+/// `status` counts in KiB. `statm` would need the size of a page, which a sandbox may refuse to tell.
+fn bytes(process: &str, field: &str) -> Option<u64> {
+    let status = std::fs::read_to_string(format!("/proc/{process}/status")).ok()?;
+    let kibibytes = status.lines().find_map(|line| line.strip_prefix(field))?.split_whitespace().next()?;
+    Some(kibibytes.parse::<u64>().ok()? * 1_024)
 }
 
 /// Makes the kernel kill this process first when memory runs out, where it allows that.

@@ -19,6 +19,9 @@ pub struct Continuation {
     /// When the first one began, in milliseconds since the epoch.
     pub started_at: u64,
     pub cursor: Cursor,
+    /// The invocation that was asked for twice, so that another chain may be at the same work.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub repeated: Option<u32>,
 }
 
 pub struct Payload {
@@ -46,7 +49,13 @@ impl Payload {
             Some(url) => Some(url.to_owned()),
             None => return Err("The request has no ResponseURL".to_owned()),
         };
-        let first = Continuation { version: VERSION, invocation: 1, started_at: now, cursor: Cursor::default() };
+        let first = Continuation {
+            version: VERSION,
+            invocation: 1,
+            started_at: now,
+            cursor: Cursor::default(),
+            repeated: None,
+        };
         let continuation = match payload.get(CONTINUATION).map(Continuation::deserialize) {
             None => first,
             Some(Ok(continuation)) if continuation.version == VERSION => continuation,
@@ -58,10 +67,11 @@ impl Payload {
         Ok(Self { event, response_url, continuation, failure, original: payload })
     }
 
-    /// The payload of the next invocation.
-    pub fn continued(&self, cursor: &Cursor) -> serde_json::Result<Vec<u8>> {
-        let next =
-            Continuation { invocation: self.continuation.invocation + 1, cursor: cursor.clone(), ..self.continuation };
+    /// The payload of the next invocation. `is_repeat` says that it may have been asked for already.
+    pub fn continued(&self, cursor: &Cursor, is_repeat: bool) -> serde_json::Result<Vec<u8>> {
+        let invocation = self.continuation.invocation + 1;
+        let repeated = if is_repeat { Some(invocation) } else { self.continuation.repeated };
+        let next = Continuation { invocation, cursor: cursor.clone(), repeated, ..self.continuation };
         let mut payload = self.original.clone();
         payload[CONTINUATION] = serde_json::to_value(next)?;
         serde_json::to_vec(&payload)
@@ -136,7 +146,8 @@ mod tests {
             ledger,
             step: Step::Delete("app/m".into()),
         };
-        let expected = Continuation { version: 1, invocation: 2, started_at: 1_798_000_000_000, cursor };
+        let expected =
+            Continuation { version: 1, invocation: 2, started_at: 1_798_000_000_000, cursor, repeated: None };
         let payload = Payload::parse(json!({ "RequestType": "Create", "Continuation": stored }), 0).unwrap();
         assert_eq!(payload.continuation, expected);
         assert_eq!(serde_json::to_value(expected).unwrap(), stored);

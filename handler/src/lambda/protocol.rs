@@ -16,6 +16,8 @@ pub struct Job {
     pub cursor: Cursor,
     pub schedule: Schedule,
     pub megabytes: u64,
+    /// CloudFormation may have made the role, its policy or the bucket only moments ago.
+    pub rights_may_be_new: bool,
 }
 
 #[derive(Serialize, Deserialize)]

@@ -26,9 +26,9 @@ impl<'a> Responder<'a> {
         let mut pause = Duration::from_millis(50);
         loop {
             let left = deadline - Instant::now();
-            let patience = (left / 3).clamp(Duration::from_millis(500), Duration::from_secs(10)).min(left);
+            let limit = (left / 3).clamp(Duration::from_millis(500), Duration::from_secs(10)).min(left);
             // Older URLs are signed over the content type, which must then be empty.
-            let request = client.put(self.url).header(CONTENT_TYPE, "").body(body.clone()).timeout(patience);
+            let request = client.put(self.url).header(CONTENT_TYPE, "").body(body.clone()).timeout(limit);
             let problem = match request.send().await {
                 Ok(reply) if reply.status().is_success() => return Ok(()),
                 Ok(reply) => format!("HTTP {}", reply.status()),

@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 use tokio::time::Instant;
 
 use super::payload::Continuation;
+use crate::aws::Timing;
 
 /// Lambda drops the event after about 16 invocations in a chain, and the on-failure reporter would be one more.
 const MAX_INVOCATIONS: u32 = 15;
@@ -42,9 +43,29 @@ impl Schedule {
         Self { stop_at: drop_at - margin(14, 30_000), drop_at, kill_at, answer_by, service_end, length }
     }
 
-    /// How long a request may wait for its reply: short enough to be tried again.
-    pub fn patience(&self) -> Duration {
-        Duration::from_millis((self.length / 4).clamp(1_000, 20_000))
+    /// A request times out soon enough to be tried again, and a lasting error is reported long before the deadline.
+    pub fn worker_timing(&self, rights_may_be_new: bool) -> Timing {
+        Timing {
+            reply: self.share(4, 20_000).max(Duration::from_secs(1)),
+            retry: self.share(4, 120_000),
+            rights: if rights_may_be_new { self.share(5, 30_000) } else { Duration::ZERO },
+            unknown_link: false,
+        }
+    }
+
+    /// The supervisor's calls come when little time is left, and one of them must not take it all.
+    pub fn supervisor_timing(&self) -> Timing {
+        let worker = self.worker_timing(false);
+        Timing { reply: worker.reply / 4, retry: Duration::from_millis((self.answer_by - self.drop_at) / 3), ..worker }
+    }
+
+    /// How long a chain that may be a duplicate leaves the work to the other one.
+    pub fn head_start(&self) -> Duration {
+        self.share(4, 60_000)
+    }
+
+    fn share(&self, divisor: u64, most: u64) -> Duration {
+        Duration::from_millis((self.length / divisor).min(most))
     }
 
     /// Why the work may not go on in another invocation, and what to change.

@@ -1,19 +1,22 @@
 //! One invocation: run the worker, clean up after it, then answer or hand the work on.
 
+use std::time::Duration;
+
 use serde_json::{Value, json};
 use tokio::sync::OnceCell;
-use tokio::time::timeout_at;
+use tokio::time::{Instant, timeout_at};
 
 use super::payload::Payload;
 use super::protocol::{Job, Progress};
 use super::respond::Responder;
 use super::schedule::{Schedule, halfway, instant, now};
 use super::watch::{Fate, Watch};
-use super::{diagnosis, log};
+use super::{diagnosis, duplicate, log};
 use crate::aws::{Aws, Settings};
 use crate::cloud::{Cloud, Upload};
 use crate::digest::MIB;
 use crate::error::{Error, Result};
+use crate::event::RequestType;
 use crate::lifecycle::{Cursor, Ending, failure_id};
 use crate::request::{bucket_of, service_timeout};
 use crate::response::Answer;
@@ -83,12 +86,41 @@ struct Supervisor<'a> {
 impl Supervisor<'_> {
     /// `None` if another invocation will answer.
     async fn run(&mut self) -> Option<Answer> {
+        let (continuation, head_start) = (&self.payload.continuation, self.schedule.head_start());
+        let is_repeat = continuation.repeated == Some(continuation.invocation);
         let answer = match self.payload.failure.clone() {
             Some(reason) => self.failure(reason),
+            None if is_repeat && self.is_answered_within(head_start).await => {
+                self.abort_uploads(&[]).await;
+                return None;
+            }
             None => self.work().await?,
         };
         self.abort_uploads(&[]).await;
-        Some(answer)
+        let is_late = match continuation.repeated {
+            Some(_) => self.is_answered_within(head_start / 4).await,
+            // This chain cannot know of a repeat that has overtaken it, and must not follow that one's answer with a failure.
+            None if continuation.invocation > 1 && answer.result.is_err() => {
+                self.is_answered_within(Duration::ZERO).await
+            }
+            None => false,
+        };
+        (!is_late).then_some(answer)
+    }
+
+    /// Whether the stack shows that CloudFormation has an answer, or gets one from another chain within `wait`.
+    async fn is_answered_within(&self, wait: Duration) -> bool {
+        let Payload { event, continuation, .. } = self.payload;
+        let until = Instant::now() + wait;
+        let look = async {
+            let Ok(aws) = self.aws().await else { return false };
+            !event.is_direct() && duplicate::is_over_by(&aws, event, continuation.started_at, until).await
+        };
+        let is_answered = timeout_at(halfway(self.schedule.answer_by), look).await.unwrap_or(false);
+        if is_answered {
+            log::info("already answered", Value::Null);
+        }
+        is_answered
     }
 
     async fn work(&mut self) -> Option<Answer> {
@@ -99,6 +131,8 @@ impl Supervisor<'_> {
             cursor: self.payload.continuation.cursor.clone(),
             schedule: self.schedule,
             megabytes,
+            rights_may_be_new: self.payload.continuation.invocation == 1
+                && self.payload.event.request_type != RequestType::Delete,
         };
         let reason = match self.watch.run(&job).await {
             Fate::Ended(Ending::Answered(answer)) => return Some(answer),
@@ -139,8 +173,11 @@ impl Supervisor<'_> {
         }
         self.abort_uploads(&cursor.ledger.open_uploads().collect::<Vec<_>>()).await;
         let invoke = async {
-            let payload = self.payload.continued(cursor).map_err(|error| Error::Internal(error.to_string()))?;
-            Ok(self.aws().await?.invoke(&self.context.invoked_function_arn, &payload).await?)
+            let payload = |is_repeat| {
+                self.payload.continued(cursor, is_repeat).map_err(|error| Error::Internal(error.to_string()))
+            };
+            let (function, first, repeat) = (&self.context.invoked_function_arn, payload(false)?, payload(true)?);
+            Ok(self.aws().await?.invoke_marking_repeats(function, &first, &repeat).await?)
         };
         let invoked: Result<()> = timeout_at(halfway(self.schedule.answer_by), invoke).await.map_err(|_| {
             "It could not be continued, because Lambda's endpoint did not reply. In a VPC that takes a VPC endpoint or a \
@@ -166,9 +203,11 @@ impl Supervisor<'_> {
     }
 
     async fn aws(&self) -> Result<Aws> {
-        // There is little time left, and one stalled request must not take it all.
-        let patience = self.schedule.patience() / 4;
-        self.aws.get_or_init(|| Aws::load(Settings { patience, ..Settings::default() })).await.clone()
+        let load = || async {
+            let aws = Aws::load_with(Settings::default(), self.schedule.supervisor_timing()).await;
+            aws.inspect(|aws| aws.on_retry(log::retry))
+        };
+        self.aws.get_or_init(load).await.clone()
     }
 
     fn failure(&self, reason: String) -> Answer {

@@ -55,10 +55,11 @@ pub fn main() -> Result<(), lambda_runtime::Error> {
 }
 
 async fn work(job: Job, reporter: Arc<Reporter>) -> Report {
-    let aws = match Aws::load(Settings { patience: job.schedule.patience(), ..Settings::default() }).await {
+    let aws = match Aws::load_with(Settings::default(), job.schedule.worker_timing(job.rights_may_be_new)).await {
         Ok(aws) => aws,
         Err(error) => return Report::SetupFailed(error.to_string()),
     };
+    aws.on_retry(log::retry);
     lock(&reporter.progress).deleted = job.cursor.ledger.deleted;
     let cx = Context {
         cloud: Arc::new(aws.clone()),

@@ -7,8 +7,6 @@ use tokio::time::{Instant, sleep};
 use super::Marker;
 use crate::cloud::{Bucket, CallError, CallResult, Fault, Tags};
 
-const ATTEMPTS: u32 = 8;
-
 /// The least time that another writer is given to get from its reading to its write.
 const SETTLE: Duration = Duration::from_millis(100);
 
@@ -37,51 +35,78 @@ impl TagChange {
 
 /// `caller` is the ARN of something in the caller's account, such as its stack.
 pub async fn change_tags(bucket: &dyn Bucket, caller: &str, change: &TagChange) -> CallResult<()> {
-    let by_key = async {
-        for key in &change.remove {
-            bucket.change_tag(caller, key, None).await?;
+    let (began, mut attempts) = (Instant::now(), 0);
+    loop {
+        let Err(first) = change_by_key(bucket, caller, change).await else { return Ok(()) };
+        let Err(second) = merge(bucket, change).await else { return Ok(()) };
+        attempts += 1;
+        // That the second way is closed, as under ABAC, must not hide that the first may work on another try.
+        let is_passing = matches!(first.fault(), Fault::Transient | Fault::Throttled);
+        let may_pass = |error| bucket.may_pass(error, attempts, began.elapsed());
+        // `merge` has already waited out what may pass, short of a right that is new.
+        let go_on = !second.is_transient()
+            && (may_pass(&second) || ((is_passing || first.fault() == Fault::Denied) && may_pass(&first)));
+        if !go_on {
+            return Err(if is_passing { first } else { second });
         }
-        match &change.set {
-            Some((key, value)) => bucket.change_tag(caller, key, Some(value)).await,
-            None => Ok(()),
-        }
-    };
-    let Err(first) = by_key.await else { return Ok(()) };
-    // That the second way is closed, as under ABAC, must not hide that the first may work on another try.
-    let is_passing = matches!(first.fault(), Fault::Transient | Fault::Throttled);
-    merge(bucket, change).await.map_err(|second| if is_passing { first } else { second })
+        pause(attempts).await;
+    }
+}
+
+async fn change_by_key(bucket: &dyn Bucket, caller: &str, change: &TagChange) -> CallResult<()> {
+    for key in &change.remove {
+        bucket.change_tag(caller, key, None).await?;
+    }
+    match &change.set {
+        Some((key, value)) => bucket.change_tag(caller, key, Some(value)).await,
+        None => Ok(()),
+    }
 }
 
 /// `PutBucketTagging` replaces the whole set and takes no condition, so another writer can undo it. Each attempt
 /// starts from a fresh reading, and only a reading counts as success. Where the bucket shows other claims, that reading
 /// waits until a writer that read before our write has had the time to make its own.
 async fn merge(bucket: &dyn Bucket, change: &TagChange) -> CallResult<()> {
-    let mut last = CallError::new(
-        ("PutBucketTagging", "s3:PutBucketTagging"),
-        "the destination bucket",
-        Fault::Refused,
-        "TagsOverwritten",
-        "another writer keeps replacing the tags",
-    );
-    for attempt in 0..=ATTEMPTS {
-        if attempt > 1 {
-            sleep(Duration::from_millis(fastrand::u64(10..20 << attempt).min(1_000))).await;
-        }
+    let (first, mut attempts, mut failure) = (Instant::now(), 0, None);
+    loop {
         let began = Instant::now();
         let present = bucket.tags().await?;
         let wanted = change.applied_to(&present);
         if wanted == present {
             return Ok(());
         }
-        if attempt < ATTEMPTS {
-            match bucket.replace_tags(&wanted).await {
-                Err(error) if error.is_transient() => last = error,
-                result => result?,
-            }
-            if Marker::all(&wanted).iter().any(|marker| marker.claim.is_some() && !change.sets(&marker.tag)) {
-                sleep((2 * began.elapsed()).clamp(SETTLE, 10 * SETTLE)).await;
+        if attempts > 0 {
+            let error = failure.clone().unwrap_or_else(|| overwritten(Fault::Transient));
+            if !bucket.may_pass(&error, attempts, first.elapsed()) {
+                return Err(failure.unwrap_or_else(|| overwritten(Fault::Refused)));
             }
         }
+        match bucket.replace_tags(&wanted).await {
+            Err(error) if error.is_transient() => failure = Some(error),
+            result => result?,
+        }
+        if Marker::all(&wanted).iter().any(|marker| marker.claim.is_some() && !change.sets(&marker.tag)) {
+            sleep((2 * began.elapsed()).clamp(SETTLE, 10 * SETTLE)).await;
+        }
+        attempts += 1;
+        if attempts > 1 {
+            pause(attempts).await;
+        }
     }
-    Err(last)
+}
+
+fn overwritten(fault: Fault) -> CallError {
+    let action = ("PutBucketTagging", "s3:PutBucketTagging");
+    CallError::new(
+        action,
+        "the destination bucket",
+        fault,
+        "TagsOverwritten",
+        "another writer keeps replacing the tags",
+    )
+}
+
+/// Grows to a few seconds, over which many writers spread out.
+async fn pause(attempts: u32) {
+    sleep(Duration::from_millis(fastrand::u64(10..20 << attempts.min(7)))).await;
 }

@@ -1,6 +1,6 @@
 //! Work that needs more than one invocation.
 
-use std::time::{Duration, SystemTime, UNIX_EPOCH};
+use std::time::{Duration, Instant, SystemTime, UNIX_EPOCH};
 
 use bytes::Bytes;
 use serde_json::json;
@@ -24,6 +24,8 @@ fn it_goes_on_where_it_stopped() {
         inside_a_wait_for_cloudfront,
         with_the_failures_of_earlier_invocations,
         when_the_reply_to_the_invoke_is_lost,
+        when_the_invoke_itself_is_lost,
+        when_a_repeated_invocation_overtakes_the_first,
     ];
 }
 
@@ -183,7 +185,7 @@ fn inside_a_wait_for_cloudfront() {
 fn with_the_failures_of_earlier_invocations() {
     let aws = Testbed::embedded();
     aws.site().put("stale", "x");
-    aws.fail_times(1, Fault::Deny, |call| call.key == "a");
+    aws.fail(Fault::Deny, |call| call.key == "a");
     stall(&aws, |invocation, call| invocation == 1 && call.key == "b");
     let props = files(&aws, &["a", "b", "index.html"]).set("ContinueOnError", true);
     let response = create(&aws, &short_function(&aws), &props).answer();
@@ -192,16 +194,45 @@ fn with_the_failures_of_earlier_invocations() {
     assert_eq!(aws.site().keys(), ["b", "stale"]);
 }
 
-/// The Invoke is sent again, so two invocations take up one upload. Neither may spoil the other's answer.
-fn when_the_reply_to_the_invoke_is_lost() {
-    let aws = Testbed::embedded();
-    stall(&aws, |invocation, call| part_number(call) > invocation);
-    aws.fail_times(1, Fault::ResetAfter, |call| call.is("Invoke"));
-    let responses = create(&aws, &short_function(&aws), &multipart(&aws)).send().wait_all();
-    let [first, second] = &responses[..] else { panic!("expected two responses: {responses:?}") };
-    assert_eq!(first.assert_success().physical_id(), second.assert_success().physical_id());
+/// Runs a Create of two invocations, of which the Invoke meets `fault`, and asserts one answer, which is a success.
+fn answers_once_despite(aws: &Testbed, fault: Fault, meanwhile: impl FnOnce()) {
+    stall(aws, |invocation, call| part_number(call) > invocation);
+    aws.fail_times(1, fault, |call| call.is("Invoke"));
+    let (stack, resource) = (aws.stack_with("web", &short_function(aws)), Resource::new("Site", multipart(aws)));
+    stack.set_resource(&resource, None, "CREATE_IN_PROGRESS");
+    let event = stack.create_event(&resource);
+    let pending = event.send();
+    let give_up = Instant::now() + 4 * SHORT;
+    while event.responses().is_empty() {
+        assert!(Instant::now() < give_up, "no answer came");
+        std::thread::sleep(Duration::from_millis(20));
+    }
+    stack.set_resource(&resource, Some(event.responses()[0].physical_id()), "CREATE_COMPLETE");
+    stack.set_status("CREATE_COMPLETE");
+    meanwhile();
+
+    pending.wait().assert_success();
+    assert_eq!(count(aws, "PutResponse"), 1);
     assert_bytes(&aws.site(), "big.bin", &vec![7; 8 * MIB + 1]);
-    assert_eq!(aws.site().open_uploads(), NONE);
+    assert_eq!((aws.site().open_uploads().len(), aws.site().markers().len()), (0, 1));
+}
+
+fn when_the_reply_to_the_invoke_is_lost() {
+    answers_once_despite(&Testbed::embedded(), Fault::ResetAfter, || {});
+}
+
+/// To the sender this looks the same as a lost reply.
+fn when_the_invoke_itself_is_lost() {
+    answers_once_despite(&Testbed::embedded(), Fault::ResetBefore, || {});
+}
+
+/// Lambda's queue holds the first Invoke back until the second has answered.
+fn when_a_repeated_invocation_overtakes_the_first() {
+    let aws = Testbed::embedded();
+    answers_once_despite(&aws, Fault::ResetBefore, || {
+        let held_back = aws.calls().into_iter().find(|call| call.is("Invoke")).unwrap();
+        short_function(&aws).invoke(serde_json::from_slice(&held_back.body).unwrap());
+    });
 }
 
 fn before_the_service_timeout() {

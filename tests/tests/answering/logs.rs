@@ -100,7 +100,8 @@ fn no_secret_comes_out_of_a_failed_call_or_a_dead_worker() {
         aws.fail_times(2, Fault::ResetBefore, move |call| call.is(operation));
         aws.fail(Fault::Deny, move |call| call.is(operation));
         aws.fail_times(2, Fault::ResetBefore, |call| call.is("PutResponse"));
-        assert_no_secret(create(&aws, &function, &layered).answer().assert_failed(&["AccessDenied"]).reason());
+        let short = layered.clone().set("ServiceTimeout", SHORT.as_secs());
+        assert_no_secret(create(&aws, &function, &short).answer().assert_failed(&["AccessDenied"]).reason());
         aws.clear_hooks();
     }
 

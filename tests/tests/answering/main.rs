@@ -9,9 +9,12 @@ mod failure_record;
 mod limits;
 mod logs;
 mod memory;
+mod outages;
 #[allow(dead_code, reason = "the black-box suite uses the rest")]
 #[path = "../blackbox/raw_zip.rs"]
 mod raw_zip;
+#[allow(dead_code, reason = "the command line's suite uses the rest")]
+mod relay;
 mod replaced_source;
 mod responding;
 mod retries;

@@ -50,11 +50,11 @@ fn retries_take_their_time() {
 fn a_lasting_error_fails_after_growing_pauses() {
     let aws = Testbed::embedded();
     aws.fail(Fault::ServerError, |call| call.is("PutObject"));
-    let response = create(&aws, &function(&aws), &files(&aws, &["a"])).answer();
+    let response = create(&aws, &short_function(&aws), &files(&aws, &["a"])).answer();
     response.assert_failed(&["PutObject", "site/a", "InternalError", "Deploy again"]);
     let tries: Vec<_> = aws.calls().iter().filter(|call| call.is("PutObject")).map(|call| call.arrived).collect();
     let [.., last_but_one, last] = tries[..] else { panic!("it was not tried again") };
-    assert!(last - last_but_one > Duration::from_secs(1));
+    assert!(last - last_but_one > 4 * (tries[1] - tries[0]).min(Duration::from_millis(150)));
 }
 
 fn a_request_without_a_reply_is_sent_again() {
@@ -74,14 +74,14 @@ fn a_body_that_stops_is_read_again() {
 fn a_key_that_can_never_be_deleted_fails() {
     let aws = with_stale_keys();
     aws.site().fail_delete("stale-2", "InternalError", usize::MAX);
-    create(&aws, &function(&aws), &files(&aws, &["a"])).answer().assert_failed(&["stale-2", "InternalError"]);
+    create(&aws, &short_function(&aws), &files(&aws, &["a"])).answer().assert_failed(&["stale-2", "InternalError"]);
     assert_eq!(aws.site().keys(), ["a", "stale-2"]);
 }
 
 fn so_does_one_at_an_old_destination_under_continue_on_error() {
     let aws = Testbed::embedded();
     let props = files(&aws, &["a"]).disposable().set("ContinueOnError", true);
-    let mut stack = aws.stack("web");
+    let mut stack = aws.stack_with("web", &short_function(&aws));
     stack.deploy(props.clone().prefix("old")).assert_success();
     aws.site().fail_delete("old/a", "InternalError", usize::MAX);
     let old = Resource::new("Site", props.prefix("old"));
@@ -118,9 +118,8 @@ fn throttling_lowers_the_requests_in_flight() {
 #[test]
 fn a_refusal_is_not_tried_again() {
     let aws = Testbed::embedded();
-    aws.deny("s3:PutObject");
-    let response = create(&aws, &function(&aws), &files(&aws, &["a"])).answer();
-    response.assert_failed(&["site/a", "AccessDenied", "s3:PutObject"]);
+    aws.fail(Fault::Error(400, "InvalidArgument"), |call| call.is("PutObject"));
+    create(&aws, &function(&aws), &files(&aws, &["a"])).answer().assert_failed(&["site/a", "InvalidArgument"]);
     assert_eq!(count(&aws, "PutObject"), 1);
 }
 

@@ -81,7 +81,7 @@ fn too_many_invalidations_in_progress_is_tried_again() {
 #[test]
 fn a_missing_distribution_or_right_fails_a_create() {
     let aws = Testbed::start();
-    let props = files(&aws, &["a"]).set("DistributionId", "E1");
+    let props = with_short_timeout(files(&aws, &["a"]).set("DistributionId", "E1"));
     create(&aws, &props).assert_failed(&["E1", "NoSuchDistribution"]);
     aws.deny("cloudfront:CreateInvalidation");
     create(&aws, &props).assert_failed(&["E1", "cloudfront:CreateInvalidation"]);

@@ -121,7 +121,7 @@ fn the_longest_stack_name_fits_in_a_claim() {
 fn no_right_to_write_tags_is_a_warning() {
     let aws = Testbed::start();
     aws.deny("s3:PutBucketTagging");
-    let stack = deployed(&aws, &files(&aws, &["a"]));
+    let stack = deployed(&aws, &with_short_timeout(files(&aws, &["a"])));
     assert_eq!(aws.site().keys(), ["a"]);
     assert_warned(&stack, "s3:PutBucketTagging");
 }

@@ -89,7 +89,7 @@ fn rights_that_are_lacking_at_the_old_bucket_cost_a_warning() {
     let other = aws.create_bucket(OTHER_SITE);
     let mut stack = deployed(&aws, &at(&aws, ""));
     aws.fail(Fault::Deny, |call| call.bucket == SITE);
-    stack.deploy(at(&aws, "").set("DestinationBucketName", OTHER_SITE)).assert_success();
+    stack.deploy(with_short_timeout(at(&aws, "").set("DestinationBucketName", OTHER_SITE))).assert_success();
     assert_eq!(other.keys(), aws.site().keys());
     assert_warned(&stack, "AccessDenied");
 }

@@ -60,7 +60,7 @@ fn a_destination_and_some_source_are_required() {
 #[test]
 fn a_destination_that_does_not_exist_is_named() {
     let aws = Testbed::start();
-    let props = files(&aws, &["a"]).set("DestinationBucketName", "other-site").disposable();
+    let props = with_short_timeout(files(&aws, &["a"])).set("DestinationBucketName", "other-site").disposable();
     create(&aws, &props).assert_failed(&["other-site", "NoSuchBucket"]);
 }
 

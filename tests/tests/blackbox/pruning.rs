@@ -113,8 +113,8 @@ fn without_readable_tags_only_the_previous_release_is_pruned() {
         let aws = Testbed::start();
         aws.site().put("foreign", "x");
         aws.fail(fault, |call| call.operation.ends_with("BucketTagging"));
-        let mut stack = deployed(&aws, &files(&aws, &["old"]));
-        stack.deploy(files(&aws, &["new"])).assert_success();
+        let mut stack = deployed(&aws, &with_short_timeout(files(&aws, &["old"])));
+        stack.deploy(with_short_timeout(files(&aws, &["new"]))).assert_success();
         assert_eq!(aws.site().keys(), ["foreign", "new"]);
         assert_warned(&stack, "tag");
     }
@@ -141,7 +141,7 @@ fn nothing_is_pruned_after_a_failed_upload() {
     let aws = Testbed::start();
     let mut stack = deployed(&aws, &files(&aws, &["old"]));
     aws.fail(Fault::Deny, |call| call.is_write() && call.key == "new");
-    let outcome = stack.deploy(files(&aws, &["new"])).assert_failed(&["new", "AccessDenied"]);
+    let outcome = stack.deploy(with_short_timeout(files(&aws, &["new"]))).assert_failed(&["new", "AccessDenied"]);
     assert!(!outcome.calls.iter().any(|call| call.is_delete()));
     assert_eq!(aws.site().keys(), ["old"]);
 }

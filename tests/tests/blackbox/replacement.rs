@@ -27,7 +27,8 @@ fn with_declared_markers() {
     let aws = Testbed::start();
     // The markers alone must do.
     aws.deny("cloudformation:ListStackResources");
-    let template = |id, key| Template::new().site(id, site(&aws).set("OwnerTag", key)).marker(SITE, key);
+    let template =
+        |id, key| Template::new().site(id, with_short_timeout(site(&aws)).set("OwnerTag", key)).marker(SITE, key);
     assert_rename_keeps_files(&aws, template("Old", OLD_MARKER), template("New", NEW_MARKER));
     assert_eq!(marker_keys(&aws.site()), [NEW_MARKER]);
 }
@@ -46,7 +47,7 @@ fn with_the_cdks_declared_markers() {
 fn with_claimed_markers() {
     let aws = Testbed::start();
     aws.deny("cloudformation:ListStackResources");
-    let template = |id| Template::new().site(id, site(&aws));
+    let template = |id| Template::new().site(id, with_short_timeout(site(&aws)));
     assert_rename_keeps_files(&aws, template("Old"), template("New"));
     assert_eq!(aws.site().markers().len(), 1);
 }

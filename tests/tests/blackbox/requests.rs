@@ -1,5 +1,7 @@
 //! How much a deployment asks of S3, and what each request carries.
 
+use std::collections::HashSet;
+
 use testbed::{ACCOUNT, ASSETS, Fault, Options, Props, SITE, Testbed, noise};
 
 use crate::support::*;
@@ -80,9 +82,11 @@ fn files_are_uploaded_concurrently() {
 fn the_first_failure_stops_new_work() {
     let aws = Testbed::start();
     aws.fail(Fault::Deny, |call| call.is_write());
-    let outcome = aws.stack_with("web", &smallest_function(&aws)).deploy(aws.release(&numbered(2000)));
-    let attempts = outcome.assert_failed(&["s3:PutObject"]).calls_to("PutObject").len();
-    assert!(attempts < 500, "{attempts} uploads were tried");
+    let outcome =
+        aws.stack_with("web", &smallest_function(&aws)).deploy(with_short_timeout(aws.release(&numbered(2000))));
+    let outcome = outcome.assert_failed(&["s3:PutObject"]);
+    let tried = outcome.calls_to("PutObject").iter().map(|call| &call.key).collect::<HashSet<_>>().len();
+    assert!(tried < 100, "{tried} files were tried");
 }
 
 fn small_and_large(aws: &Testbed) -> Props {
@@ -120,7 +124,7 @@ fn the_expected_owner_goes_with_every_request_to_the_destination_and_no_other() 
 #[test]
 fn a_bucket_of_another_owner_is_refused() {
     let aws = Testbed::start();
-    create(&aws, &files(&aws, &["a"]).set("ExpectedBucketOwner", "999999999999"))
+    create(&aws, &with_short_timeout(files(&aws, &["a"])).set("ExpectedBucketOwner", "999999999999"))
         .assert_failed(&["site", "AccessDenied"]);
     assert_eq!(aws.site().keys(), NONE);
 }

@@ -48,7 +48,7 @@ fn a_layer_serves_alone_through_a_whole_life() {
 fn a_layer_that_is_missing_or_denied_is_named() {
     let aws = Testbed::start();
     let layer = aws.publish_layer(zip_of(&[("a", "a")]));
-    let props = Props::without_sources().set("SourceLayers", [&layer]);
+    let props = with_short_timeout(Props::without_sources()).set("SourceLayers", [&layer]);
     aws.remove_layer(&layer);
     assert_refused(&aws, &props, &[&layer]);
     aws.deny("lambda:GetLayerVersion");
@@ -110,7 +110,15 @@ fn a_source_overwritten_under_the_same_key_does_not_vouch_for_the_previous_relea
 #[test]
 fn a_source_that_cannot_be_read_is_named_with_the_fix() {
     let aws = Testbed::start();
-    assert_refused(&aws, &missing_zip().set("SourceBucketNames", ["assets-gone"]), &["assets-gone", "NoSuchBucket"]);
+    assert_refused(
+        &aws,
+        &with_short_timeout(missing_zip()).set("SourceBucketNames", ["assets-gone"]),
+        &["assets-gone", "NoSuchBucket"],
+    );
     aws.deny("s3:GetObject");
-    assert_refused(&aws, &missing_zip(), &["assets", "missing.zip", "AccessDenied", "s3:GetObject"]);
+    assert_refused(
+        &aws,
+        &with_short_timeout(missing_zip()),
+        &["assets", "missing.zip", "AccessDenied", "s3:GetObject"],
+    );
 }

@@ -40,6 +40,11 @@ pub fn touched(props: &Props) -> Props {
     props.clone().set("ServiceTimeout", 3000)
 }
 
+/// For a test with a lasting fault: the handler waits for a share of the time that CloudFormation allows.
+pub fn with_short_timeout(props: Props) -> Props {
+    props.set("ServiceTimeout", 30)
+}
+
 pub fn cdk_resource(logical_id: &str, props: &Props) -> Resource {
     Resource::new(logical_id, props).of_type(CDK_TYPE)
 }

@@ -70,8 +70,8 @@ fn the_whole_life_works_without_any_right_to_cloudformation() {
     let aws = Testbed::start();
     aws.deny("cloudformation:DescribeStacks");
     aws.deny("cloudformation:ListStackResources");
-    let mut stack = deployed(&aws, &files(&aws, &["old"]).disposable());
-    stack.deploy(files(&aws, &["new"]).disposable()).assert_success();
+    let mut stack = deployed(&aws, &with_short_timeout(files(&aws, &["old"])).disposable());
+    stack.deploy(with_short_timeout(files(&aws, &["new"])).disposable()).assert_success();
     assert_eq!(aws.site().keys(), ["new"]);
     stack.delete().assert_success();
     assert_eq!(aws.site().keys(), NONE);

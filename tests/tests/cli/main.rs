@@ -8,6 +8,9 @@ mod habits;
 mod owners;
 mod packaging;
 mod properties;
+#[path = "../answering/relay.rs"]
+mod relay;
+mod slow_link;
 mod stopping;
 mod support;
 mod terminal;

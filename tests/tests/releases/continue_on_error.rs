@@ -1,5 +1,7 @@
 //! `ContinueOnError`.
 
+use std::collections::HashSet;
+
 use testbed::{Completion, Fault, Props, Testbed, zip_of};
 
 use crate::support::*;
@@ -31,10 +33,12 @@ fn every_file_is_tried_only_with_it() {
     for continue_on_error in [true, false] {
         let aws = Testbed::start();
         aws.deny("s3:PutObject");
-        let response = create(&aws, &many_assets(&aws).set("ContinueOnError", continue_on_error));
+        let response =
+            create(&aws, &many_assets(&aws).set("ServiceTimeout", 60).set("ContinueOnError", continue_on_error));
         response.assert_failed(&["s3:PutObject"]);
         assert_eq!(response.reason().contains("0 succeeded, 300 failed, 1 skipped"), continue_on_error);
-        assert_eq!(aws.calls().iter().filter(|call| call.is_write()).count() == 300, continue_on_error);
+        let tried: HashSet<_> = aws.calls().into_iter().filter(|call| call.is_write()).map(|call| call.key).collect();
+        assert_eq!(tried.len() == 300, continue_on_error);
     }
 }
 

@@ -5,14 +5,17 @@ use std::sync::Mutex;
 
 use aws_sdk_s3::Client;
 use aws_sdk_s3::types::{Delete, ObjectIdentifier};
+use tokio::time::{Instant, sleep};
 
 use super::destination::{Destination, request};
 use super::fields;
 use crate::aws::call::Call;
 use crate::aws::failure::Failure;
-use crate::cloud::{CallError, Fault};
+use crate::cloud::{Bucket, CallError, Fault};
 use crate::context::lock;
 use crate::digest::PART;
+
+const DENIED: &str = "AccessDenied";
 
 #[derive(Clone)]
 pub struct Target<'a> {
@@ -24,8 +27,29 @@ pub struct Target<'a> {
 type Failures = Vec<(String, CallError)>;
 
 impl Destination {
+    /// The right to delete may be new. It is waited for here, so that each attempt begins with the condition again.
+    pub(super) async fn delete_targets(&self, mut targets: Vec<Target<'_>>) -> Failures {
+        let (began, mut attempts, mut lasting) = (Instant::now(), 0, Vec::new());
+        loop {
+            attempts += 1;
+            let failures = self.delete_either_way(targets.clone()).await;
+            // Where other keys were deleted, the right has arrived.
+            let is_whole = failures.len() == targets.len();
+            let (passing, others): (Failures, Failures) = failures.into_iter().partition(|(_, error)| {
+                is_whole && !error.is_transient() && self.may_pass(error, attempts, began.elapsed())
+            });
+            lasting.extend(others);
+            let passing: HashSet<_> = passing.iter().map(|(key, _)| key.as_str()).collect();
+            targets.retain(|target| passing.contains(target.key));
+            if targets.is_empty() {
+                return lasting;
+            }
+            sleep(self.place.aws.0.calls.retries.timing.pause(attempts)).await;
+        }
+    }
+
     /// A condition needs `s3:GetObject` and a store that knows it. Without either, the key is deleted unconditionally.
-    pub(super) async fn delete_targets(&self, targets: Vec<Target<'_>>) -> Failures {
+    async fn delete_either_way(&self, targets: Vec<Target<'_>>) -> Failures {
         let conditional: HashSet<_> =
             targets.iter().filter(|target| target.etag.is_some()).map(|target| target.key).collect();
         let (refused, mut failures): (Failures, Failures) =
@@ -67,6 +91,11 @@ impl Destination {
                 let batch = Delete::builder().set_objects(Some(objects)).quiet(true).build()?;
                 let reply = request!(self, client.delete_objects()).delete(batch).send().await?;
                 let (mut again, mut last) = (HashSet::new(), Ok(()));
+                // A reply that denies every key must not count as proof of the right.
+                let denials: Vec<_> = reply.errors().iter().filter(|error| error.code() == Some(DENIED)).collect();
+                if let Some(first) = denials.first().filter(|_| denials.len() == lock(pending).len()) {
+                    return Err(Failure::new(Fault::Denied, DENIED, first.message().unwrap_or_default()));
+                }
                 for error in reply.errors.into_iter().flatten().filter(|error| error.code() != Some("NoSuchKey")) {
                     let failure = Failure::of_reply(400, error.code(), error.message().unwrap_or_default());
                     let key = error.key.unwrap_or_default();
@@ -92,6 +121,6 @@ impl Destination {
     }
 
     fn deleting(&self, operation: &'static str, key: &str) -> Call {
-        self.place.call((operation, "s3:DeleteObject"), key)
+        self.place.call((operation, "s3:DeleteObject"), key).returning_denials()
     }
 }

@@ -2,20 +2,22 @@
 
 use std::ops::Range;
 use std::sync::atomic::{AtomicU32, Ordering};
+use std::time::Duration;
 
 use async_trait::async_trait;
 use aws_sdk_s3::Client;
 use aws_sdk_s3::types::{
-    ChecksumMode, ChecksumType, CompletedMultipartUpload, CompletedPart, EncodingType, MetadataDirective,
-    ServerSideEncryption, TaggingDirective,
+    AnnotationDirective, ChecksumMode, ChecksumType, CompletedMultipartUpload, CompletedPart, EncodingType,
+    MetadataDirective, ServerSideEncryption, TaggingDirective,
 };
 use bytes::Bytes;
+use tokio::time::Instant;
 
 use super::delete::Target;
 use super::fields::{self, with_headers};
 use super::replay::Replay;
 use super::{Place, Role};
-use crate::aws::call::{Call, Persistence};
+use crate::aws::call::{Call, Persistence, Retry};
 use crate::aws::failure::Failure;
 use crate::aws::{Aws, s3control};
 use crate::cloud::*;
@@ -51,10 +53,18 @@ impl Destination {
         fields::is_opaque(encryption) || is_directory_bucket(&self.access.name)
     }
 
+    /// An ACL, tags and a KMS key each need a further right, which other writes to the bucket do not prove.
+    fn writing(&self, operation: &'static str, key: &str, headers: &Headers) -> Call {
+        let further = (headers.acl.is_some(), !headers.tags.is_empty(), headers.kms_key.as_deref());
+        let call = self.place.call((operation, PUT), key);
+        if further == (false, false, None) { call } else { call.on(format!("{} {further:?}", self.access.name)) }
+    }
+
     /// A copy is as likely to fail for its source, and S3 may take a while over it.
     fn copying(&self, operation: &'static str, key: &str, from: &dyn Source) -> Call {
-        let call = self.place.call((operation, "s3:PutObject, and s3:GetObject on the source,"), key).moving(PART);
-        Call { target: format!("{} from {}", call.target, from.name()).into(), ..call }
+        let mut call = self.place.call((operation, "s3:PutObject, and s3:GetObject on the source,"), key);
+        call.target = format!("{} from {}", call.target, from.name()).into();
+        call.on(from.name()).moving(PART)
     }
 
     async fn put_through(
@@ -145,7 +155,7 @@ impl Bucket for Destination {
             };
             Ok(Written { opaque: self.is_opaque(encryption.as_ref()) })
         };
-        self.place.run(self.place.call(("PutObject", PUT), key).moving(body.len() as u64), attempt).await
+        self.place.run(self.writing("PutObject", key, headers).uploading(body.len() as u64), attempt).await
     }
 
     async fn copy(&self, key: &str, from: &dyn Source, algorithm: Algorithm, headers: &Headers) -> CallResult<Written> {
@@ -154,6 +164,7 @@ impl Bucket for Destination {
                 .key(key)
                 .copy_source(fields::copy_source(from)?)
                 .copy_source_if_match(from.etag())
+                .annotation_directive(AnnotationDirective::Exclude)
                 .metadata_directive(MetadataDirective::Replace)
                 .set_tagging_directive((!is_directory_bucket(&self.access.name)).then_some(TaggingDirective::Replace))
                 .checksum_algorithm(fields::algorithm(algorithm));
@@ -174,7 +185,7 @@ impl Bucket for Destination {
             let id = reply.upload_id.ok_or_else(|| Failure::new(Fault::Transient, "EmptyReply", ""))?;
             Ok(Started { id, opaque, retried })
         };
-        self.place.run(self.place.call(("CreateMultipartUpload", PUT), key), attempt).await
+        self.place.run(self.writing("CreateMultipartUpload", key, headers), attempt).await
     }
 
     async fn put_part(&self, upload: &Upload, number: u32, body: Bytes, checksum: Checksum) -> CallResult<Part> {
@@ -193,7 +204,7 @@ impl Bucket for Destination {
                 Ok(Part { number, etag: request.send().await?.e_tag.unwrap_or_default(), checksum: Some(checksum) })
             }
         };
-        self.place.run(self.place.call(("UploadPart", PUT), &upload.key).moving(body.len() as u64), attempt).await
+        self.place.run(self.place.call(("UploadPart", PUT), &upload.key).uploading(body.len() as u64), attempt).await
     }
 
     async fn copy_part(&self, upload: &Upload, number: u32, from: &dyn Source, range: Range<u64>) -> CallResult<Part> {
@@ -255,10 +266,19 @@ impl Bucket for Destination {
                 .upload_id(&upload.id)
                 .multipart_upload(
                     CompletedMultipartUpload::builder().set_parts(Some(parts.iter().map(completed).collect())).build(),
-                )
-                .set_checksum_type(whole.map(|_| ChecksumType::FullObject))
-                .set_checksum_crc32(fields::crc32_field(whole));
-            Ok(request.send().await.map(drop)?)
+                );
+            let send = |kind, crc32| {
+                let request = request.clone().set_checksum_type(kind).set_checksum_crc32(crc32);
+                async { request.send().await.map(drop).map_err(Failure::from) }
+            };
+            match send(whole.map(|_| ChecksumType::FullObject), fields::crc32_field(whole)).await {
+                // Some stores keep only a checksum of the parts' checksums, whatever the upload asked for. They verify
+                // that one, and a store that did check the whole object refuses it.
+                Err(failure) if failure.code == "BadDigest" && whole.is_some() => {
+                    send(Some(ChecksumType::Composite), fields::composite_crc32(parts)).await.or(Err(failure))
+                }
+                result => result,
+            }
         };
         self.place.run(self.place.call(("CompleteMultipartUpload", PUT), &upload.key).moving(PART / 2), attempt).await
     }
@@ -324,6 +344,23 @@ impl Bucket for Destination {
         self.place
             .run(self.place.call(("PutBucketTagging", "s3:PutBucketTagging"), "").with(Persistence::Once), attempt)
             .await
+    }
+
+    fn may_pass(&self, error: &CallError, attempts: u32, lasted: Duration) -> bool {
+        let calls = &self.place.aws.0.calls;
+        let (operation, permission) = error.action();
+        let may_pass = match error.fault() {
+            Fault::Denied | Fault::NoBucket => {
+                let right = (permission, self.access.name.as_str().into());
+                calls.retries.is_early(Instant::now()) && calls.retries.may_be_new(&right, Instant::now() - lasted)
+            }
+            _ => error.is_transient() && lasted < calls.retries.timing.retry,
+        };
+        if may_pass {
+            let target = &format!("s3://{}", self.access.name);
+            calls.report(Retry { operation, target, code: error.code(), attempts });
+        }
+        may_pass
     }
 
     async fn change_tag(&self, caller: &str, key: &str, value: Option<&str>) -> CallResult<()> {

@@ -103,6 +103,16 @@ pub fn sha256_field(checksum: Option<Checksum>) -> Option<String> {
     if let Checksum::Sha256(digest) = checksum? { Some(BASE64_STANDARD.encode(digest)) } else { None }
 }
 
+/// The CRC-32 of the parts' own, and their number.
+pub fn composite_crc32(parts: &[Part]) -> Option<String> {
+    let mut hasher = crc32fast::Hasher::new();
+    for part in parts {
+        let Checksum::Crc32(crc32) = part.checksum? else { return None };
+        hasher.update(&crc32.to_be_bytes());
+    }
+    Some(format!("{}-{}", crc32_field(Some(Checksum::Crc32(hasher.finalize())))?, parts.len()))
+}
+
 pub fn part(number: u32, etag: Option<String>, crc32: Option<String>, sha256: Option<String>) -> Part {
     let crc32 = whole::<4>(crc32).map(|bytes| Checksum::Crc32(u32::from_be_bytes(bytes)));
     Part { number, etag: etag.unwrap_or_default(), checksum: whole(sha256).map(Checksum::Sha256).or(crc32) }

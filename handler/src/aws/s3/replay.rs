@@ -21,6 +21,7 @@ use aws_smithy_runtime_api::client::http::HttpConnector;
 use aws_smithy_runtime_api::client::identity::Identity;
 use aws_smithy_xml::decode::{Document, try_data};
 use bytes::Bytes;
+use chrono::NaiveDateTime;
 
 use super::fields;
 use crate::aws::Aws;
@@ -54,6 +55,8 @@ pub struct Model {
     before_key: String,
     after_key: String,
     region: String,
+    /// The time that the SDK signed with, which it corrects by the service's clock, and when that was by ours.
+    signed: (SystemTime, SystemTime),
     headers: Vec<(String, String)>,
 }
 
@@ -92,7 +95,11 @@ impl Replay {
             return Ok(reply.headers().get("x-amz-server-side-encryption").map(str::to_owned));
         }
         let failure = refusal(reply).await;
-        if failure.misdirected || failure.region.as_ref().is_some_and(|region| *region != model.region) {
+        // The SDK learns the region and the time from its own replies, so the next attempt is left to it.
+        if failure.skewed
+            || failure.misdirected
+            || failure.region.as_ref().is_some_and(|region| *region != model.region)
+        {
             lock(&self.models).clear();
         }
         Err(failure)
@@ -115,11 +122,17 @@ impl Replay {
 impl Model {
     /// `None` unless the request has a plain SigV4 signature for S3, which a directory bucket's has not.
     fn of(request: &HttpRequest, key: &str, for_headers: &Headers) -> Option<Self> {
+        // The SDK has its own way with other text.
+        if request.headers().iter().any(|(_, value)| !value.is_ascii()) {
+            return None;
+        }
         let authorization = request.headers().get("authorization")?.strip_prefix("AWS4-HMAC-SHA256 ")?;
         let (_, region) = authorization.split_once("/s3/aws4_request")?.0.rsplit_once('/')?;
         let (path, after_key) = request.uri().split_at(request.uri().find('?').unwrap_or(request.uri().len()));
         let shared = request.headers().iter().filter(|(name, _)| !OWN_HEADERS.contains(name));
+        let signed = NaiveDateTime::parse_from_str(request.headers().get("x-amz-date")?, "%Y%m%dT%H%M%SZ").ok()?;
         Some(Self {
+            signed: (signed.and_utc().into(), SystemTime::now()),
             for_headers: for_headers.clone(),
             before_key: path.strip_suffix(key)?.to_owned(),
             after_key: after_key.to_owned(),
@@ -150,8 +163,10 @@ impl Model {
         settings.payload_checksum_kind = PayloadChecksumKind::XAmzSha256;
         settings.percent_encoding_mode = PercentEncodingMode::Single;
         settings.uri_path_normalization_mode = UriPathNormalizationMode::Disabled;
+        settings.excluded_headers.get_or_insert_default().push("amz-sdk-request".into());
         let params = v4::SigningParams::builder().identity(identity).region(&self.region).name("s3");
-        let params = params.time(SystemTime::now()).settings(settings).build()?.into();
+        let params =
+            params.time(self.signed.0 + self.signed.1.elapsed().unwrap_or_default()).settings(settings).build()?.into();
         let signable = SignableRequest::new("PUT", uri.as_str(), headers(), SignableBody::UnsignedPayload)?;
         let (signature, _) = sign(signable, &params)?.into_parts();
 
@@ -174,10 +189,7 @@ async fn refusal(mut reply: HttpResponse) -> Failure {
         }
         None
     };
-    let region = reply.headers().get("x-amz-bucket-region").map(str::to_owned);
-    let failure =
-        Failure::of_reply(reply.status().as_u16(), field("Code").as_deref(), &field("Message").unwrap_or_default());
-    Failure { region, ..failure }
+    Failure::of_response(&reply, field("Code").as_deref(), &field("Message").unwrap_or_default())
 }
 
 pub struct Recorder {

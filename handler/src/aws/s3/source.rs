@@ -10,9 +10,9 @@ use aws_sdk_s3::primitives::ByteStream;
 use bytes::Bytes;
 
 use super::{Place, Role};
-use crate::aws::Aws;
 use crate::aws::call::Call;
 use crate::aws::failure::Failure;
+use crate::aws::{Aws, progress};
 use crate::cloud::{CallResult, Fault, ObjectName, Opened, Source};
 
 struct Object {
@@ -40,7 +40,8 @@ pub async fn open(aws: &Aws, object: &ObjectName, tail: u64) -> CallResult<Opene
 impl Object {
     fn call(&self, operation: &'static str) -> Call {
         let permission = if self.object.version.is_some() { "s3:GetObjectVersion" } else { "s3:GetObject" };
-        self.place.call((operation, permission), &self.object.key)
+        // A policy may name each source, and an Update then brings a new right with the new source.
+        self.place.call((operation, permission), &self.object.key).on(&*self.name)
     }
 
     fn get(&self, client: &Client, range: String) -> GetObjectFluentBuilder {
@@ -114,6 +115,7 @@ async fn collect(mut body: ByteStream, length: u64) -> Result<Bytes, Failure> {
                 "the store sent more than the range asked for",
             ));
         }
+        progress::received();
         bytes.extend_from_slice(&chunk);
     }
     if (bytes.len() as u64) < length {

@@ -9,7 +9,7 @@ use aws_sdk_s3::config::http::{HttpRequest, HttpResponse};
 use aws_sdk_s3::config::{Credentials, SharedCredentialsProvider};
 use aws_smithy_runtime_api::client::http::{HttpConnector, HttpConnectorFuture, SharedHttpConnector};
 
-use crate::aws::{Aws, Trust};
+use crate::aws::{Aws, Timing, Trust};
 use crate::cloud::{BucketAccess, Cloud};
 use crate::ownership::{TagChange, change_tags};
 
@@ -53,7 +53,8 @@ async fn requests_for(change: TagChange, deny_control: bool, endpoint: Option<&s
         .credentials_provider(SharedCredentialsProvider::new(Credentials::new("test", "test", None, None, "test")))
         .http_client(crate::aws::http::sdk_client(connector.clone()));
     config.set_endpoint_url(endpoint.map(str::to_owned));
-    let aws = Aws::new(config.build(), connector, Trust::default(), Duration::from_secs(60)).unwrap();
+    let timing = Timing { rights: Duration::from_secs(30), ..Timing::of_command(Duration::from_secs(60)) };
+    let aws = Aws::new(config.build(), connector, Trust::default(), timing).unwrap();
     let bucket = aws.bucket(&BucketAccess { name: "site".to_owned(), ..BucketAccess::default() });
     change_tags(bucket.as_ref(), STACK, &change).await.unwrap();
     recorder.requests.lock().unwrap().clone()

@@ -1,0 +1,121 @@
+//! The retries of a function of 15 minutes, on a paused clock.
+
+use futures::future::join_all;
+
+use super::*;
+use crate::aws::progress;
+
+const TIMING: Timing = Timing { reply: seconds(20), retry: seconds(120), rights: seconds(30), unknown_link: false };
+
+const fn seconds(count: u64) -> Duration {
+    Duration::from_secs(count)
+}
+
+fn call(action: &'static str) -> Call {
+    Call::new((action, action), "target", "endpoint".into())
+}
+
+/// Runs a call that meets `fault` for the next `lasting` seconds. Returns its fault, and the seconds that it took.
+async fn meeting(calls: &Calls, call: Call, fault: Fault, lasting: u64) -> (Option<Fault>, u64) {
+    let began = Instant::now();
+    let attempt =
+        || async { if began.elapsed() < seconds(lasting) { Err(Failure::new(fault, "", "")) } else { Ok(()) } };
+    (calls.run(call, None, attempt).await.err().map(|error| error.fault()), began.elapsed().as_secs())
+}
+
+async fn succeed(calls: &Calls, call: Call) {
+    assert_eq!(meeting(calls, call, Fault::Refused, 0).await, (None, 0));
+}
+
+#[tokio::test(start_paused = true)]
+async fn an_outage_is_waited_out_once_and_again_after_a_success() {
+    for fault in [Fault::Throttled, Fault::Transient, Fault::Unreachable] {
+        let calls = Calls::new(TIMING);
+        succeed(&calls, call("put")).await;
+        assert!(matches!(meeting(&calls, call("put"), fault, 110).await, (None, 110..115)));
+        assert!(matches!(meeting(&calls, call("put"), fault, 900).await, (Some(last), 120..125) if last == fault));
+        assert_eq!(meeting(&calls, call("put"), fault, 900).await, (Some(fault), 0));
+        succeed(&calls, call("put")).await;
+        assert_eq!(meeting(&calls, call("put"), fault, 110).await.0, None);
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn all_calls_share_one_wait_for_rights() {
+    let calls = Calls::new(TIMING);
+    assert_eq!(meeting(&calls, call("list"), Fault::NoBucket, 10).await.0, None);
+    assert!(matches!(meeting(&calls, call("put"), Fault::Denied, 900).await, (Some(Fault::Denied), 16..24)));
+    assert_eq!(meeting(&calls, call("tag"), Fault::Denied, 900).await, (Some(Fault::Denied), 0));
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_right_that_has_been_used_is_not_waited_for() {
+    let calls = Calls::new(TIMING);
+    succeed(&calls, call("put")).await;
+    sleep(seconds(1)).await;
+    assert_eq!(meeting(&calls, call("put"), Fault::Denied, 5).await, (Some(Fault::Denied), 0));
+    assert_eq!(meeting(&calls, call("put").on("another bucket"), Fault::Denied, 5).await.0, None);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_denial_that_crosses_the_first_success_is_tried_again() {
+    let (calls, began) = (Calls::new(TIMING), Instant::now());
+    let slowly_denied = || async {
+        let is_early = began.elapsed() < seconds(1);
+        sleep(seconds(2)).await;
+        if is_early { Err(Failure::new(Fault::Denied, "", "")) } else { Ok(()) }
+    };
+    let (slow, _) =
+        tokio::join!(calls.run(call("put"), None, slowly_denied), meeting(&calls, call("put"), Fault::Denied, 1));
+    slow.unwrap();
+}
+
+#[tokio::test(start_paused = true)]
+async fn no_route_to_an_optional_service_costs_seconds_once() {
+    let (calls, began) = (Calls::new(TIMING), Instant::now());
+    for action in ["describe", "list"] {
+        let silent = calls.run(call(action).with(Persistence::Optional), None, std::future::pending::<Result<(), _>>);
+        assert_eq!(silent.await.unwrap_err().fault(), Fault::Unreachable);
+        assert_eq!(began.elapsed().as_secs(), 12);
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn an_optional_service_that_has_replied_is_never_taken_for_one_without_a_route() {
+    let (calls, describe) = (Calls::new(TIMING), || call("describe").with(Persistence::Optional));
+    assert_eq!(meeting(&calls, describe(), Fault::Unreachable, 3).await.0, None);
+    assert_eq!(meeting(&calls, describe(), Fault::Unreachable, 100).await.0, None);
+    assert_eq!(meeting(&calls, describe(), Fault::Unreachable, 900).await.0, Some(Fault::Transient));
+    succeed(&calls, describe()).await;
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_reply_may_take_any_time_while_its_bytes_move() {
+    let trickle = || async {
+        for _ in 0..100 {
+            sleep(seconds(19)).await;
+            progress::received();
+        }
+        Ok(())
+    };
+    Calls::new(TIMING).run(call("get").with(Persistence::Once), None, trickle).await.unwrap();
+}
+
+/// The uploads share the link evenly and show no progress, as when the kernel has taken each body whole.
+#[tokio::test(start_paused = true)]
+async fn a_hundred_files_cross_a_link_of_2_mbit_once_each() {
+    const PACKET: u64 = 16 * 1024;
+    let calls = Calls::new(Timing::of_command(seconds(60)));
+    let (wire, sent) = (tokio::sync::Mutex::new(()), AtomicU64::new(0));
+    let upload = || async {
+        for _ in 0..MIB / PACKET {
+            let _wire = wire.lock().await;
+            sleep(Duration::from_micros(PACKET * 8 / 2)).await;
+            sent.fetch_add(PACKET, Ordering::Relaxed);
+        }
+        Ok(())
+    };
+    let results = join_all((0..100).map(|_| calls.run(call("put").uploading(MIB), None, upload))).await;
+    assert!(results.iter().all(Result::is_ok));
+    assert_eq!(sent.into_inner(), 100 * MIB);
+}
