@@ -57,14 +57,17 @@ impl File<'_> {
         if !self.plan.is_copy(self.at) {
             return self.upload_in_parts(lane, change).await;
         }
-        // One request cannot be continued in another invocation, so parts begin well below CopyObject's 5 GB.
-        if self.extent().size > 2 * COPY_PART {
-            self.copy_in_parts(lane).await?;
-        } else {
-            let source = self.plan.source(self.at).as_ref();
-            let written = transfer.bucket.copy(&self.key(), source, transfer.algorithm(headers), headers).await?;
-            transfer.opaque.get_or_init(|| written.opaque);
+        if self.is_copied_in_parts() {
+            return self.copy_or_upload_in_parts(lane, change).await;
         }
+        let source = self.plan.source(self.at).as_ref();
+        let written = transfer.bucket.copy(&self.key(), source, transfer.algorithm(headers), headers).await?;
+        transfer.opaque.get_or_init(|| written.opaque);
         Ok(Outcome::Written(change))
+    }
+
+    /// One request cannot be continued in another invocation, so parts begin well below CopyObject's 5 GB.
+    pub fn is_copied_in_parts(&self) -> bool {
+        self.plan.is_copy(self.at) && self.extent().size > 2 * COPY_PART
     }
 }

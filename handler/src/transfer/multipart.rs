@@ -14,10 +14,10 @@ use super::file::File;
 use super::stream::{Lane, Resume};
 use super::{Change, Outcome, Partial, UploadEvent};
 use crate::archive::{Packing, data_start};
-use crate::cloud::{Algorithm, Part, Upload};
+use crate::cloud::{Algorithm, Fault, Part, Upload};
 use crate::context::{Notice, lock};
 use crate::digest::{COPY_PART, MAX_PARTS, PART, part_size};
-use crate::error::Result;
+use crate::error::{Error, Result};
 
 /// An upload, and the parts that it had when this invocation took it up.
 struct Open {
@@ -68,7 +68,7 @@ impl File<'_> {
         match last {
             // Substitution has made the file small, and it must get the digest that a small file has.
             last if parts.is_empty() && last.as_ref().is_none_or(|last| (last.bytes.len() as u64) < PART) => {
-                self.close(&open.upload, self.transfer.bucket.abort_upload(&open.upload.key, &open.upload.id).await)?;
+                self.abort(&open.upload).await?;
                 return self.put(last.map(|last| last.bytes).unwrap_or_default(), crc32, change).await;
             }
             Some(last) => parts.push(self.send_piece(&open, last).await?.0),
@@ -78,10 +78,29 @@ impl File<'_> {
         Ok(Outcome::Written(change))
     }
 
-    pub async fn copy_in_parts(&self, lane: Lane) -> Result<()> {
+    /// Some stores refuse to copy a part into an upload that has checksums. The bytes are then read and sent, with them.
+    pub async fn copy_or_upload_in_parts(&self, lane: Lane, change: Change) -> Result<Outcome> {
+        // Only sent parts are counted in the ledger, and they have another size than copied ones.
+        let was_refused = lock(&self.transfer.ledger).partial.get(&self.position).is_some_and(|it| it.parts > 0);
+        if !was_refused {
+            let open = self.open().await?;
+            match self.copy_in_parts(&open, lane).await {
+                Err(Error::Call(error))
+                    if error.action().0 == "UploadPartCopy"
+                        && matches!(error.fault(), Fault::Refused | Fault::Unsupported) =>
+                {
+                    self.abort(&open.upload).await?;
+                    lock(&self.transfer.ledger).partial.remove(&self.position);
+                }
+                result => return result.map(|()| Outcome::Written(change)),
+            }
+        }
+        self.upload_in_parts(lane.with_one_part(), change).await
+    }
+
+    async fn copy_in_parts(&self, open: &Open, lane: Lane) -> Result<()> {
         let (size, bucket, source) = (self.extent().size, &self.transfer.bucket, self.plan.source(self.at).as_ref());
         let part_size = part_size(size, COPY_PART);
-        let open = &self.open().await?;
         let copy = |index: u64| async move {
             let (number, range) = (index as u32 + 1, index * part_size..size.min((index + 1) * part_size));
             self.part(open, number, range.end - range.start, async {
@@ -107,7 +126,7 @@ impl File<'_> {
         let mut upload =
             self.start(if known { transfer.algorithm(self.facts.headers) } else { Algorithm::Crc32 }).await?;
         if upload.algorithm != transfer.algorithm(self.facts.headers) {
-            self.close(&upload, transfer.bucket.abort_upload(&upload.key, &upload.id).await)?;
+            self.abort(&upload).await?;
             upload = self.start(transfer.algorithm(self.facts.headers)).await?;
         }
         let partial = Partial { upload: Some(upload.clone()), ..Partial::default() };
@@ -123,6 +142,10 @@ impl File<'_> {
         transfer.cx.tell(Notice::Upload(opened));
         transfer.opaque.get_or_init(|| started.opaque);
         Ok(Upload { key, id: started.id, algorithm })
+    }
+
+    async fn abort(&self, upload: &Upload) -> Result<()> {
+        self.close(upload, self.transfer.bucket.abort_upload(&upload.key, &upload.id).await)
     }
 
     /// Takes the result of the call that ends `upload`.

@@ -32,13 +32,19 @@ impl Lane {
         let (chunk, ahead) = if total >= 96 * MIB { (4 * MIB, 6) } else { (MIB, 4) };
         let reading = (chunk * (ahead + 1)).min(extent.span());
         if file.plan.is_copy(file.at) {
-            return Self { bytes: reading.max(MIB), chunk, ahead: ahead as usize, parts: 8 };
+            // Where the store refuses to copy parts, they pass through here one at a time.
+            let passing = if file.is_copied_in_parts() { PART } else { 0 };
+            return Self { bytes: reading.max(MIB) + passing, chunk, ahead: ahead as usize, parts: 8 };
         }
         // The rarer methods keep a window of their own, commonly of 8 MiB.
         let decoding = if extent.packing == Packing::Other { PART } else { 0 };
         let part = file.plan.part_size(file.at);
         let parts = (total.saturating_sub(reading + decoding) / part).min(extent.size.div_ceil(part)).clamp(1, 8);
         Self { bytes: reading + decoding + parts * part, chunk, ahead: ahead as usize, parts: parts as usize }
+    }
+
+    pub fn with_one_part(self) -> Self {
+        Self { parts: 1, ..self }
     }
 
     /// For a small file that substitution has made large.

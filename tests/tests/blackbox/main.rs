@@ -30,6 +30,7 @@ mod rollback;
 mod skipping;
 mod sources;
 mod stand_in;
+mod stores;
 mod substitution;
 mod support;
 mod witness;
