@@ -2,6 +2,7 @@
 
 mod encoding;
 mod headers;
+mod non_ascii;
 mod paths;
 mod raw;
 mod scalars;

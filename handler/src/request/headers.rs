@@ -5,6 +5,8 @@ use std::collections::BTreeMap;
 use base64::prelude::{BASE64_STANDARD, Engine};
 use chrono::{DateTime, NaiveDate, NaiveDateTime, NaiveTime};
 
+use super::Reading;
+use super::non_ascii::{in_disposition, in_url};
 use super::raw::{self, unknown_name};
 use super::scalars::{Map, Text, given, one_of};
 use crate::error::{Error, Result};
@@ -51,13 +53,13 @@ const MAX_TAGS: usize = 10;
 /// A check of one value. The error is the problem, without the path.
 type Check = fn(&str) -> Result<String, String>;
 
-pub fn of_deployment(system: Map<Text>, user: Map<Text>) -> Result<Headers> {
+pub fn of_deployment(system: Map<Text>, user: Map<Text>, reading: Reading) -> Result<Headers> {
     let mut headers = Headers { metadata: metadata("UserMetadata", user)?, ..Headers::default() };
     for (key, value) in system.texts() {
         let path = format!("SystemMetadata.{key}");
         let (field, check): (_, Check) = match key.to_ascii_lowercase().as_str() {
             "cache-control" => (&mut headers.cache_control, text),
-            "content-disposition" => (&mut headers.content_disposition, text),
+            "content-disposition" => (&mut headers.content_disposition, disposition),
             "content-encoding" => (&mut headers.content_encoding, text),
             "content-language" => (&mut headers.content_language, text),
             "content-type" => (&mut headers.content_type, text),
@@ -78,7 +80,7 @@ pub fn of_deployment(system: Map<Text>, user: Map<Text>) -> Result<Headers> {
             }
             _ => return Err(unknown_name(path, &key, SYSTEM_KEYS.into_iter())),
         };
-        *field = checked(path, Some(Text(value)), check)?;
+        *field = checked(path, Some(Text(value)), check, reading)?;
     }
     if headers.kms_key.is_some() {
         headers.encryption.get_or_insert_with(|| "aws:kms".to_owned());
@@ -89,13 +91,13 @@ pub fn of_deployment(system: Map<Text>, user: Map<Text>) -> Result<Headers> {
     Ok(headers)
 }
 
-pub fn of_rule(path: &str, rule: &mut raw::Rule) -> Result<Headers> {
-    let field = |name, value: &mut Option<Text>, check| checked(format!("{path}.{name}"), value.take(), check);
+pub fn of_rule(path: &str, rule: &mut raw::Rule, reading: Reading) -> Result<Headers> {
+    let field = |name, value: &mut Option<Text>, check| checked(format!("{path}.{name}"), value.take(), check, reading);
     Ok(Headers {
         cache_control: field("CacheControl", &mut rule.cache_control, text)?,
         content_type: field("ContentType", &mut rule.content_type, text)?,
         content_encoding: field("ContentEncoding", &mut rule.content_encoding, text)?,
-        content_disposition: field("ContentDisposition", &mut rule.content_disposition, text)?,
+        content_disposition: field("ContentDisposition", &mut rule.content_disposition, disposition)?,
         content_language: field("ContentLanguage", &mut rule.content_language, text)?,
         storage_class: field("StorageClass", &mut rule.storage_class, storage_class)?,
         redirect: field("WebsiteRedirectLocation", &mut rule.website_redirect_location, redirect)?,
@@ -117,8 +119,13 @@ pub fn check_totals(headers: &Headers) -> Result<(), String> {
     Ok(())
 }
 
-fn checked(path: String, value: Option<Text>, check: Check) -> Result<Option<String>> {
-    given(value).map(|value| check(&value).map_err(|problem| Error::property(path, problem))).transpose()
+fn checked(path: String, value: Option<Text>, check: Check, reading: Reading) -> Result<Option<String>> {
+    let check = |value: String| match check(&value)? {
+        // Old properties are never sent, and must not strand a Delete.
+        sent if sent.is_ascii() || matches!(reading, Reading::Lenient) => Ok(sent),
+        _ => Err(format!("{value:?} is not ASCII, and this header has no standard form for other text")),
+    };
+    given(value).map(|value| check(value).map_err(|problem| Error::property(path, problem))).transpose()
 }
 
 /// HTTP drops the white space around a value, so it is dropped here too, or the object would never look unchanged.
@@ -130,6 +137,10 @@ fn text(value: &str) -> Result<String, String> {
     Ok(value.to_owned())
 }
 
+fn disposition(value: &str) -> Result<String, String> {
+    Ok(in_disposition(&text(value)?))
+}
+
 fn storage_class(value: &str) -> Result<String, String> {
     one_of(value, &STORAGE_CLASSES).map(str::to_owned)
 }
@@ -139,7 +150,7 @@ fn redirect(value: &str) -> Result<String, String> {
     if !["/", "http://", "https://"].iter().any(|start| value.starts_with(start)) {
         return Err(format!("{value:?} does not start with /, http:// or https://"));
     }
-    Ok(value)
+    Ok(in_url(&value))
 }
 
 fn date(value: &str) -> Option<i64> {

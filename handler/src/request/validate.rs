@@ -53,8 +53,14 @@ impl Deployment {
             access: BucketAccess { name: bucket.clone(), expected_owner, sign_content: flag(raw.sign_content, false) },
             filter: Filter { exclude: patterns("Exclude", raw.exclude)?, include: patterns("Include", raw.include)? },
             rules: Rules {
-                base: headers::of_deployment(raw.system_metadata, raw.user_metadata)?,
-                list: raw.rules.0.into_iter().enumerate().map(rule).collect::<Result<_>>()?,
+                base: headers::of_deployment(raw.system_metadata, raw.user_metadata, reading)?,
+                list: raw
+                    .rules
+                    .0
+                    .into_iter()
+                    .enumerate()
+                    .map(|numbered| rule(numbered, reading))
+                    .collect::<Result<_>>()?,
             },
             prune: raw.prune.unwrap_or(Prune::All),
             retain: flag(raw.retain_on_delete, true),
@@ -167,10 +173,10 @@ fn patterns(path: &str, texts: List<Text>) -> Result<Vec<Pattern>> {
     texts.0.into_iter().enumerate().map(check).collect()
 }
 
-fn rule((at, mut raw): (usize, raw::Rule)) -> Result<Rule> {
+fn rule((at, mut raw): (usize, raw::Rule), reading: Reading) -> Result<Rule> {
     let path = format!("Rules[{at}]");
     let fail = |field: &str, problem: String| Error::property(format!("{path}.{field}"), problem);
-    let headers = headers::of_rule(&path, &mut raw)?;
+    let headers = headers::of_rule(&path, &mut raw, reading)?;
     if raw.patterns.0.is_empty() {
         return Err(fail("Match", "a rule needs at least one pattern".to_owned()));
     }
