@@ -6,10 +6,17 @@
 The only line on stdout is the port, printed once it accepts connections. Logs go to stderr.
 SIGTERM or Ctrl-C ends the server and its Lambda processes.
 
+IAM is on: a function has only its role's rights, and the key `test` has all. Each refusal is a
+line in the log that starts with `AccessDenied:`.
+
 It is brought closer to CloudFormation where the tests depend on that:
 
 - A bucket gets its `Tags` and its stack's system tags, and cannot be deleted while it has objects.
-- Nested stacks can be updated, and deleted by `sam delete`.
+- Nested stacks can be updated, and deleted by `sam delete`. They show their root, and that
+  they are being deleted.
+- The deletes of an update's cleanup show in the stack's events.
+- Policies see each request as HTTPS, without which the CDK's asset bucket denies all.
+- GetLayerVersionByArn needs `lambda:GetLayerVersion` on that version, and not `lambda:ListLayers`.
 - Invalidations complete at once, except while their distribution has the tag `hold-invalidations`.
   Give it the value 0, and it counts the answers that said InProgress.
 """
@@ -23,6 +30,7 @@ import sys
 import tempfile
 import threading
 import time
+from collections.abc import Callable
 from typing import Any, TextIO
 
 HOST = "127.0.0.1"
@@ -48,6 +56,7 @@ def isolate(port: int, scratch: str) -> None:
         AWS_EC2_METADATA_DISABLED="true",
         AWS_CONFIG_FILE=os.devnull,
         AWS_SHARED_CREDENTIALS_FILE=os.devnull,
+        AUTH="true",
         BIND_HOST=HOST,
         GATEWAY_PORT=str(port),
         MINISTACK_HOST=HOST,
@@ -133,6 +142,57 @@ def mend_nested_stacks(port: int) -> None:
     cloudformation._ACTION_HANDLERS["GetTemplate"] = get_template_with_s3_urls
 
 
+def mend_nested_stack_descriptions() -> None:
+    from ministack.services import cloudformation
+    from ministack.services.cloudformation import provisioners
+
+    handlers = provisioners._RESOURCE_HANDLERS["AWS::CloudFormation::Stack"]
+    delete, describe = handlers["delete"], cloudformation._ACTION_HANDLERS["DescribeStacks"]
+
+    def delete_visibly(physical_id: str, properties: Properties) -> None:
+        for name, stack in cloudformation._stacks.items():
+            if physical_id in (name, stack["StackId"]):
+                stack["StackStatus"] = "DELETE_IN_PROGRESS"
+        delete(physical_id, properties)
+
+    def describe_with_roots(parameters: Properties) -> Any:
+        status, headers, body = describe(parameters)
+        parents = {s["StackId"]: s.get("RootId") for s in cloudformation._stacks.values()}
+        for stack_id, root in parents.items():
+            if root:
+                # What ministack keeps as the root is only the parent.
+                while parents.get(root):
+                    root = parents[root]
+                own = f"<StackId>{stack_id}</StackId>".encode()
+                body = body.replace(own, own + f"<RootId>{root}</RootId>".encode())
+        return status, headers, body
+
+    handlers["delete"] = delete_visibly
+    cloudformation._ACTION_HANDLERS["DescribeStacks"] = describe_with_roots
+
+
+def record_cleanup_events() -> None:
+    from ministack.services import cloudformation
+    from ministack.services.cloudformation import stacks
+
+    delete = stacks._delete_resource
+
+    def delete_with_events(
+        kind: str, physical_id: str, properties: Properties, name: str, logical_id: str
+    ) -> None:
+        def record(status: str) -> None:
+            stack = cloudformation._stacks[name]
+            # ministack cleans up under this status, and has events for its other deletes.
+            if stack["StackStatus"] == "UPDATE_IN_PROGRESS":
+                stacks._add_event(stack["StackId"], name, logical_id, kind, status, "", physical_id)
+
+        record("DELETE_IN_PROGRESS")
+        delete(kind, physical_id, properties, name, logical_id)
+        record("DELETE_COMPLETE")
+
+    stacks._delete_resource = delete_with_events
+
+
 def allow_slow_invalidations() -> None:
     from ministack.services import cloudfront
 
@@ -151,6 +211,55 @@ def allow_slow_invalidations() -> None:
         describe(root, invalidation | ({"Status": "InProgress"} if holds else {}))
 
     cloudfront._build_invalidation_xml = describe_held
+
+
+def mend_layer_rights() -> None:
+    from ministack.core import iam_actions
+
+    def for_layer_by_arn(usual: Callable[..., Any], answer: Callable[[str], str]) -> Any:
+        def extract(
+            service: str, method: str, path: str, headers: Any, body: Any, query: Any, *rest: Any
+        ) -> Any:
+            # The call shares its path with ListLayers, and only the query tells them apart.
+            if service == "lambda" and path.rstrip("/").endswith("/layers") and "Arn" in query:
+                return answer(query["Arn"][0])
+            return usual(service, method, path, headers, body, query, *rest)
+
+        return extract
+
+    action, resource = iam_actions.extract_iam_action, iam_actions.extract_resource_arn
+    iam_actions.extract_iam_action = for_layer_by_arn(action, lambda _: "lambda:GetLayerVersion")
+    iam_actions.extract_resource_arn = for_layer_by_arn(resource, lambda arn: arn)
+
+
+def count_loopback_as_https() -> None:
+    from ministack.core import iam_evaluator
+
+    resolve = iam_evaluator._resolve_condition_key
+
+    def resolve_as_https(key: str, context: Any) -> Any:
+        return "true" if key.lower() == "aws:securetransport" else resolve(key, context)
+
+    iam_evaluator._resolve_condition_key = resolve_as_https
+
+
+def log_denials() -> None:
+    """The handler gets by without some rights, so a stack's success does not prove its policy."""
+    from ministack.core import iam_evaluator
+
+    enforce = iam_evaluator.enforce
+
+    def enforce_aloud(
+        key: str, action: str, service: str, region: str, resource_arn: str = "*", **options: Any
+    ) -> Any:
+        refusal = enforce(key, action, service, region, resource_arn, **options)
+        if refusal is not None:
+            who = getattr(refusal, "principal_arn", refusal)
+            sys.stderr.write(f"AccessDenied: {action} on {resource_arn} for {who}\n")
+            sys.stderr.flush()
+        return refusal
+
+    iam_evaluator.enforce = enforce_aloud
 
 
 def announce(port: int, out: TextIO) -> None:
@@ -179,7 +288,12 @@ def main() -> None:
 
         mend_buckets()
         mend_nested_stacks(port)
+        mend_nested_stack_descriptions()
+        record_cleanup_events()
         allow_slow_invalidations()
+        mend_layer_rights()
+        count_loopback_as_https()
+        log_denials()
         threading.Thread(target=announce, args=(port, out), daemon=True).start()
         try:
             app.main()

@@ -42,7 +42,7 @@ Parameters:
     ConstraintDescription: must be distribution ARNs, such as arn:aws:cloudfront::123456789012:distribution/E2EXAMPLE
   StackArns:
     Type: CommaDelimitedList
-    Description: Stacks whose status and resources may be read. Empty means all stacks of this account.
+    Description: Stacks whose status and resources may be read, the roots of nested stacks included. Empty means all stacks of this account.
     Default: ""
     AllowedPattern: ^(arn:[a-z-]+:cloudformation:.+:stack/.+)?$
     ConstraintDescription: must be stack ARNs, such as arn:aws:cloudformation:*:123456789012:stack/site-*

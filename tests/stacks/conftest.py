@@ -5,6 +5,7 @@ import shutil
 import subprocess
 import time
 import uuid
+from collections.abc import Callable, Iterator
 
 import pytest
 
@@ -13,6 +14,7 @@ from cloud import ARTIFACTS, REGION, ROOT, Cloud
 
 # ministack runs the binary as it is, so the architecture is only a label here.
 ARCHITECTURE = "x86_64"
+LOG = ROOT / "target/ministack.log"
 
 
 @pytest.fixture(scope="session", autouse=True)
@@ -42,17 +44,30 @@ def _no_real_account(tmp_path_factory):
 @pytest.fixture(scope="session")
 def cloud(_no_real_account):
     launcher = [ROOT / ".tools/ministack/bin/python", ROOT / "scripts/run_ministack.py"]
-    log_path = ROOT / "target/ministack.log"
     with (
-        log_path.open("w") as log,
+        LOG.open("w") as log,
         subprocess.Popen(launcher, stdout=subprocess.PIPE, stderr=log, text=True) as server,
     ):
         try:
             port = server.stdout.readline()
-            assert port, f"ministack did not start: see {log_path}"
+            assert port, f"ministack did not start: see {LOG}"
             yield Cloud(int(port))
         finally:
             server.terminate()
+
+
+@pytest.fixture(scope="session")
+def denials(cloud) -> Iterator[Callable[[], list[str]]]:
+    """Gives the requests that IAM has refused since it was last asked."""
+    with LOG.open(errors="replace") as log:
+        yield lambda: [line for line in log.readlines() if line.startswith("AccessDenied:")]
+
+
+@pytest.fixture(autouse=True)
+def _nothing_is_denied(request: pytest.FixtureRequest) -> Iterator[None]:
+    denials = request.getfixturevalue("denials") if "cloud" in request.fixturenames else list
+    yield
+    assert denials() == []
 
 
 @pytest.fixture(scope="session")

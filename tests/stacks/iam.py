@@ -1,6 +1,25 @@
-"""Reads a provider stack's policies back from ministack, and evaluates them."""
+"""Roles in ministack: makes one, reads a provider stack's policies back, and evaluates them."""
 
+import json
 from fnmatch import fnmatchcase
+
+from cloud import Cloud
+
+
+def create_role(cloud: Cloud, name: str) -> str:
+    """Makes a role that Lambda may assume, with all rights on the handler's services."""
+
+    def document(**statement: object) -> str:
+        return json.dumps(
+            {"Version": "2012-10-17", "Statement": [{"Effect": "Allow", **statement}]}
+        )
+
+    api = cloud.client("iam")
+    trust = document(Principal={"Service": "lambda.amazonaws.com"}, Action="sts:AssumeRole")
+    role = api.create_role(RoleName=name, AssumeRolePolicyDocument=trust)["Role"]
+    rights = document(Action=["s3:*", "cloudformation:*", "lambda:*", "logs:*"], Resource="*")
+    api.put_role_policy(RoleName=name, PolicyName="own", PolicyDocument=rights)
+    return role["Arn"]
 
 
 def statements(cloud, role):

@@ -1,8 +1,12 @@
 """A deployment's life in a stack that nests the provider."""
 
+import json
+from collections.abc import Callable
+
 import pytest
 
-from cloud import ACCOUNT, zipped
+import iam
+from cloud import ACCOUNT, ARTIFACTS, Cloud, Stack, zipped
 from templates import deployment, with_provider
 
 FIRST = {"index.html": b"first", "old.js": b"old", "img/logo.svg": b"<svg/>"}
@@ -74,6 +78,8 @@ def test_files_stay_by_default_and_a_new_stack_adopts_them(
     ],
 )
 def test_the_function_changes_in_place(cloud, bucket, release, deploy, parameter, value, setting):
+    if parameter == "ExistingRoleArn":
+        assert iam.create_role(cloud, "own") == value
     site = {"Site": release(FIRST, RetainOnDelete=False)}
     stack = deploy(site)
     token, resources, before = stack.outputs()["Token"], stack.resources(), cloud.versions(bucket)
@@ -109,6 +115,68 @@ def test_moving_cleans_the_old_prefix(cloud, bucket, release, deploy):
     deploy({"Site": release(FIRST, RetainOnDelete=False, DestinationBucketKeyPrefix="a")})
     deploy({"Site": release(FIRST, RetainOnDelete=False, DestinationBucketKeyPrefix="b")})
     assert cloud.files(bucket) == {f"b/{key}": body for key, body in FIRST.items()}
+
+
+def test_overlapping_deployments_have_the_rights_that_they_need(
+    cloud: Cloud, bucket: str, release: Callable[..., dict], deploy: Callable[..., Stack]
+) -> None:
+    config = {"config.json": b"{}", "img/logo.svg": FIRST["img/logo.svg"]}
+    beside = {"Config": release(config, RetainOnDelete=False) | {"DependsOn": "Site"}}
+    deploy({"Site": release(FIRST, RetainOnDelete=False)} | beside)
+    assert cloud.files(bucket).items() >= (FIRST | config).items()
+
+    stack = deploy({"Site": release(SECOND, RetainOnDelete=False)} | beside)
+    assert cloud.files(bucket) == SECOND | config
+    stack.delete()
+    assert cloud.files(bucket) == {}
+
+
+@pytest.fixture
+def nest(
+    cloud: Cloud, provider_url: str, bucket: str, release: Callable[..., dict]
+) -> Callable[..., Stack]:
+    """Deploys a root stack whose nested stack holds the provider and a deployment."""
+
+    def run(**parameters: str) -> Stack:
+        site = {"Site": release(FIRST, RetainOnDelete=False)}
+        inner = json.dumps(with_provider(provider_url, bucket, site, **parameters))
+        url = f"{cloud.endpoint}/{ARTIFACTS}/{cloud.upload(f'{bucket}.json', inner)}"
+        nested = {"Type": "AWS::CloudFormation::Stack", "Properties": {"TemplateURL": url}}
+        return cloud.stack(bucket).deploy({"Resources": {"Inner": nested}})
+
+    return run
+
+
+def test_a_nested_deployment_may_read_its_root_stack(
+    cloud: Cloud, bucket: str, nest: Callable[..., Stack]
+) -> None:
+    root = nest()
+    assert cloud.files(bucket) == FIRST
+    root.delete()
+    assert cloud.files(bucket) == {}
+
+
+def test_stack_arns_without_the_root_deny_that_read(
+    bucket: str, nest: Callable[..., Stack], denials: Callable[[], list[str]]
+) -> None:
+    nest(StackArns=f"arn:aws:cloudformation:*:{ACCOUNT}:stack/{bucket}-Inner-*").delete()
+    refused = denials()
+    assert refused
+    assert all("DescribeStacks" in line and f":stack/{bucket}/" in line for line in refused)
+
+
+def test_a_bucket_outside_the_policy_is_denied_and_the_log_shows_it(
+    cloud: Cloud,
+    bucket: str,
+    release: Callable[..., dict],
+    deploy: Callable[..., Stack],
+    denials: Callable[[], list[str]],
+) -> None:
+    site = {"Site": release(FIRST)}
+    stack = deploy(site, "ROLLBACK_COMPLETE", DestinationBucketArns="arn:aws:s3:::another")
+    assert "AccessDenied" in stack.failures()
+    assert any(f"on arn:aws:s3:::{bucket}" in line for line in denials())
+    assert cloud.files(bucket) == {}
 
 
 def test_another_resource_fails_and_the_old_site_returns(cloud, bucket, release, deploy):

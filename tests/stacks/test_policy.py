@@ -72,9 +72,9 @@ def test_every_grant_is_used(policy, requests):
     assert unused == IMPLICIT
 
 
-def test_the_only_condition_admits_the_markers_that_the_handler_writes(
-    cloud, policy, stack, bucket
-):
+def test_the_only_condition_admits_the_markers_that_the_handler_writes(cloud, policy, stack, name):
+    bucket = "site"
+    cloud.s3.create_bucket(Bucket=bucket)
     assert [sid for sid, statement in policy.items() if "Condition" in statement] == ["Markers"]
     patterns = policy["Markers"]["Condition"]["ForAllValues:StringLike"]["aws:TagKeys"]
 
@@ -93,7 +93,7 @@ def test_the_only_condition_admits_the_markers_that_the_handler_writes(
         "Digested": claimant("Custom::BucketDeployment", "not (for) a tag"),
         "Cdk": claimant("Custom::CDKBucketDeployment", "cdk"),
     }
-    cloud.stack(bucket).deploy({"Resources": resources})
+    cloud.stack(name).deploy({"Resources": resources})
     markers = cloud.markers(bucket)
     assert len(markers) == len(resources)
     assert all(any(fnmatchcase(key, pattern) for pattern in patterns) for key in markers)

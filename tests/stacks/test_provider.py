@@ -139,7 +139,7 @@ def test_settings_that_ministack_ignores_reach_both_functions(kind, setting, par
 
 
 def test_an_existing_role_means_no_iam_resource(cloud, provider, name):
-    role = f"arn:aws:iam::{ACCOUNT}:role/own"
+    role = iam.create_role(cloud, name)
     stack = cloud.stack(name).deploy(provider, **EVERYTHING, ExistingRoleArn=role)
     resources = stack.resources()
     assert not [key for key in resources if "IAM" in TEMPLATE["Resources"][key]["Type"]]
