@@ -11,19 +11,47 @@ import urllib.request
 from pathlib import Path
 
 import boto3
+from botocore.exceptions import ClientError
 
 from package_lambda import MACHINES, ROOT, prebuilt_template
 
-# Fails in the handler, after Deployment has been updated.
+# Fails in the handler, after the site has been updated.
 BROKEN_RESOURCE = """Resources:
   Broken:
     Type: Custom::BucketDeployment
-    DependsOn: Deployment
+    DependsOn: Renamed
     Properties:
       ServiceToken: !GetAtt Provider.Outputs.ServiceToken
       ServiceTimeout: 120
       DestinationBucketName: !Ref Bucket
       NoSuchProperty: true
+"""
+
+# A deployment whose rights come from a policy of its own, as the CDK construct arranges it.
+MOVABLE_RESOURCES = """Resources:
+  Spare:
+    Type: AWS::S3::Bucket
+  PolicyFirst:
+    Type: AWS::IAM::Policy
+    Properties:
+      PolicyName: PolicyFirst
+      Roles: [!Select [1, !Split ["/", !GetAtt Provider.Outputs.RoleArn]]]
+      PolicyDocument:
+        Version: "2012-10-17"
+        Statement:
+          - Effect: Allow
+            Action: ["s3:*"]
+            Resource: [!GetAtt Spare.Arn, !Sub "${Spare.Arn}/First/*"]
+  Movable:
+    Type: Custom::BucketDeployment
+    DependsOn: PolicyFirst
+    Properties:
+      ServiceToken: !GetAtt Provider.Outputs.ServiceToken
+      ServiceTimeout: 300
+      DestinationBucketName: !Ref Spare
+      DestinationBucketKeyPrefix: First
+      RetainOnDelete: false
+      Files: {a.txt: a}
 """
 
 
@@ -69,6 +97,22 @@ class Site:
         stack = self.cloudformation.describe_stacks(StackName=self.name)["Stacks"][0]
         return next(out["OutputValue"] for out in stack["Outputs"] if out["OutputKey"] == key)
 
+    def physical_id(self, logical_id: str) -> str:
+        found = self.cloudformation.describe_stack_resource(
+            StackName=self.name, LogicalResourceId=logical_id
+        )
+        return found["StackResourceDetail"]["PhysicalResourceId"]
+
+    def history(self) -> list[tuple[str, str]]:
+        """The logical id and status of each stack event, oldest first."""
+        pages = self.cloudformation.get_paginator("describe_stack_events")
+        events = [e for page in pages.paginate(StackName=self.name) for e in page["StackEvents"]]
+        return [(e["LogicalResourceId"], e["ResourceStatus"]) for e in reversed(events)]
+
+    def markers(self) -> list[str]:
+        tags = self.s3.get_bucket_tagging(Bucket=self.output("BucketName"))["TagSet"]
+        return [tag["Key"] for tag in tags if tag["Key"].startswith("cr-owned:")]
+
     def written(self) -> dict[str, str]:
         """Key to the time of its last write."""
         listing = self.s3.list_objects_v2(Bucket=self.output("BucketName"))
@@ -83,13 +127,45 @@ class Site:
         found = {k: self.s3.get_object(Bucket=bucket, Key=k)["Body"].read() for k in self.written()}
         expect(self.region.encode() in found.pop("config.json", b""), "config.json is filled in")
         expect(found == files, "the bucket holds exactly the site")
-        tags = self.s3.get_bucket_tagging(Bucket=bucket)["TagSet"]
-        claims = [tag for tag in tags if tag["Key"].startswith("cr-owned:")]
-        expect(len(claims) == 1, "the bucket has one marker")
+        expect(len(self.markers()) == 1, "the bucket has one marker")
         if self.fetch:
             with urllib.request.urlopen(self.output("Url") + "/a/route", timeout=60) as page:
                 expect(page.read() == files["index.html"], "CloudFront serves this release")
                 expect(page.headers["Cache-Control"] == "no-cache", "the page is no-cache")
+
+
+def check_cleanup_order(site: Site) -> None:
+    """AWS does not document whether a replaced resource's Delete comes before its old policy's."""
+    replace(site.template, "Resources:\n", MOVABLE_RESOURCES)
+    expect(site.sam("deploy"), "a deployment with a policy of its own is added")
+    replace(site.template, MOVABLE_RESOURCES, MOVABLE_RESOURCES.replace("First", "Second"))
+    expect(site.sam("deploy"), "it moves to another prefix, under another policy")
+
+    steps = [("Movable", "DELETE_COMPLETE"), ("PolicyFirst", "DELETE_IN_PROGRESS")]
+    order = list(dict.fromkeys(step for step in site.history() if step in steps))
+    expect(order == steps, "the replaced deployment is deleted before its old policy")
+    listing = site.s3.list_objects_v2(Bucket=site.physical_id("Spare"))
+    keys = [entry["Key"] for entry in listing.get("Contents", [])]
+    expect(keys == ["Second/a.txt"], "the old prefix is cleaned up")
+
+
+def check_abac(site: Site, live: dict[str, bytes]) -> None:
+    """AWS documents that ABAC ends PutBucketTagging, and says nothing of GetBucketTagging."""
+    before, markers = site.written(), site.markers()
+    site.s3.put_bucket_abac(Bucket=site.output("BucketName"), AbacStatus={"Status": "Enabled"})
+    try:
+        readable = site.markers() == markers
+    except ClientError as error:
+        print(error, file=sys.stderr)
+        readable = False
+    expect(readable, "GetBucketTagging shows the marker under ABAC")
+
+    replace(site.template, "\n  Deployment:\n", "\n  Renamed:\n")
+    replace(site.template, "Deployment.Uploaded", "Renamed.Uploaded")
+    expect(site.sam("deploy"), "the deployment is renamed under ABAC")
+    expect(site.markers() != markers, "the new marker takes the old one's place")
+    expect(site.written() == before, "no file is rewritten")
+    site.expect_live(live)
 
 
 def exercise(site: Site) -> None:
@@ -110,6 +186,9 @@ def exercise(site: Site) -> None:
     expect(site.sam("deploy"), "the function's memory and the bucket's tags are changed")
     expect(site.written() == before, "no file is rewritten")
     site.expect_live(live)
+
+    check_cleanup_order(site)
+    check_abac(site, live)
 
     replace(site.dist / "index.html", "<h1>", "<h1>Never to be kept, ")
     (site.dist / "added.txt").write_text("never to be kept")

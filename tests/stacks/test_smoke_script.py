@@ -11,7 +11,8 @@ def smoke(cloud, lambda_zip, account):
 def test_it_passes(cloud, lambda_zip):
     done = smoke(cloud, lambda_zip, ACCOUNT)
     assert done.returncode == 0, done.stdout
-    assert "ok: the bucket is gone" in done.stdout
+    for claim in ("deleted before its old policy", "marker under ABAC", "ok: the bucket is gone"):
+        assert claim in done.stdout
 
 
 def test_it_stops_in_another_account(cloud, lambda_zip):
