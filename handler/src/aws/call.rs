@@ -10,7 +10,7 @@ use tokio::time::{Instant, sleep};
 use super::failure::Failure;
 use super::link::Link;
 use super::progress::unless_stalled;
-use super::retry::{Retries, Right, Streak, Timing};
+use super::retry::{Retries, Right, Route, Streak, Timing};
 use super::throttle::Throttle;
 use crate::cloud::{CallError, CallResult, Fault};
 use crate::context::lock;
@@ -77,6 +77,10 @@ impl Call {
 
     pub fn right(&self) -> Right {
         (self.action.1, self.resource.clone())
+    }
+
+    pub fn route(&self) -> Route {
+        (self.action.1.split(':').next().unwrap_or_default(), self.endpoint.clone())
     }
 
     pub fn is_optional(&self) -> bool {

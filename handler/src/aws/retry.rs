@@ -45,6 +45,9 @@ impl Timing {
 /// An IAM action, and what it is done to.
 pub type Right = (&'static str, Arc<str>);
 
+/// A service and its endpoint. One endpoint may serve several, and not all of them need reply.
+pub type Route = (&'static str, Arc<str>);
+
 /// The errors of one call that may pass by themselves.
 #[derive(Default)]
 pub struct Streak {
@@ -65,9 +68,9 @@ struct History {
     granted: HashMap<Right, Instant>,
     /// An error has outlasted a call's retries, and no such call has succeeded since.
     failing: HashSet<Right>,
-    replied: HashSet<Arc<str>>,
+    replied: HashSet<Route>,
     /// The endpoints that the work does without.
-    no_route: HashSet<Arc<str>>,
+    no_route: HashSet<Route>,
 }
 
 impl Retries {
@@ -76,12 +79,12 @@ impl Retries {
     }
 
     pub fn has_no_route(&self, call: &Call) -> bool {
-        call.is_optional() && lock(&self.history).no_route.contains(&call.endpoint)
+        call.is_optional() && lock(&self.history).no_route.contains(&call.route())
     }
 
     pub fn succeeded(&self, call: &Call) {
         let (mut history, right) = (lock(&self.history), call.right());
-        history.replied.insert(call.endpoint.clone());
+        history.replied.insert(call.route());
         history.failing.remove(&right);
         history.granted.entry(right).or_insert_with(Instant::now);
     }
@@ -99,7 +102,7 @@ impl Retries {
     /// Whether to try again after the attempt that was sent at `sent`.
     pub fn should_retry(&self, call: &Call, failure: &mut Failure, sent: Instant, streak: &mut Streak) -> bool {
         if failure.fault != Fault::Unreachable {
-            lock(&self.history).replied.insert(call.endpoint.clone());
+            lock(&self.history).replied.insert(call.route());
         }
         match failure.fault {
             _ if call.persistence == Persistence::Once => false,
@@ -115,7 +118,7 @@ impl Retries {
         streak.count += 1;
         let lasted = streak.since.get_or_insert_with(Instant::now).elapsed();
         let (mut history, retry) = (lock(&self.history), self.timing.retry);
-        let (replied, first_contact) = (history.replied.contains(&call.endpoint), FIRST_CONTACT.min(retry / 2));
+        let (replied, first_contact) = (history.replied.contains(&call.route()), FIRST_CONTACT.min(retry / 2));
         let (attempts, time) = match call.persistence {
             _ if !replied && call.is_optional() => (2, first_contact),
             _ if !replied => (LEAST_ATTEMPTS, first_contact.max(retry / 4)),
@@ -132,7 +135,7 @@ impl Retries {
             match replied {
                 // There is a route, so the caller must not conclude that it has to do without the service.
                 true => failure.fault = Fault::Transient,
-                false => drop(history.no_route.insert(call.endpoint.clone())),
+                false => drop(history.no_route.insert(call.route())),
             }
         }
         false

@@ -73,7 +73,8 @@ async fn a_denial_that_crosses_the_first_success_is_tried_again() {
 #[tokio::test(start_paused = true)]
 async fn no_route_to_an_optional_service_costs_seconds_once() {
     let (calls, began) = (Calls::new(TIMING), Instant::now());
-    for action in ["describe", "list"] {
+    succeed(&calls, call("s3:put")).await;
+    for action in ["cloudformation:describe", "cloudformation:list"] {
         let silent = calls.run(call(action).with(Persistence::Optional), None, std::future::pending::<Result<(), _>>);
         assert_eq!(silent.await.unwrap_err().fault(), Fault::Unreachable);
         assert_eq!(began.elapsed().as_secs(), 12);
