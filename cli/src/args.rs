@@ -17,7 +17,7 @@ Exit codes:
   0    Done
   1    Failed; part of the work may be done
   2    Bad arguments, properties or sources; nothing changed
-  3    A stack may own the destination, and nobody agreed; nothing changed
+  3    The command had to ask, and nobody agreed; nothing changed
   130  Interrupted (143 by SIGTERM)";
 
 const PACKAGE_EXAMPLES: &str = "\
@@ -129,7 +129,10 @@ pub struct Release {
     /// Delete keys under the prefix that no source names and no marker owns
     #[arg(long)]
     pub prune: bool,
-    /// Do not ask before writing into a prefix that a stack owns
+    /// Fail before any write if the prune would delete more files than this, such as 100 or 25%
+    #[arg(long, value_name = "COUNT|PERCENT%")]
+    pub max_deletes: Option<String>,
+    /// Do not ask before writing where a stack owns the prefix, or before deleting most files
     #[arg(long, short)]
     pub yes: bool,
     /// Leave out the line for each file, and the progress

@@ -29,7 +29,7 @@ impl Failure {
         Self::input(format!("Cannot read {}: {cause}", path.display()))
     }
 
-    /// The destination may be a stack's, and nobody agreed to write there.
+    /// The command had to ask before it changed anything, and nobody agreed.
     pub fn declined(message: impl Display) -> Self {
         Self { code: 3, message: message.to_string() }
     }
@@ -40,6 +40,11 @@ impl Failure {
 
     pub fn is_interruption(&self) -> bool {
         self.code > 128
+    }
+
+    /// A guard among the properties refuses a release before its first write.
+    pub fn of_running(error: Error) -> Self {
+        if matches!(error, Error::Property { .. }) { Self::input(error) } else { error.into() }
     }
 
     /// For an error from before the first write.

@@ -29,6 +29,7 @@ pub fn deployment(args: &Release, report: &Report) -> Result<Deployment> {
     let says_prune = properties.get("Prune").is_some_and(|value| !value.is_null());
     let urls = args.sources.iter().map(|source| source_url(source)).collect::<Result<Vec<_>>>()?;
     properties.retain(|name, _| !FOR_STACKS.contains(&name.as_str()));
+    properties.extend(args.max_deletes.as_deref().map(|limit| ("MaxDeletes".to_owned(), limit.into())));
     set_sources(&mut properties, args, &urls, report);
     set_destination(&mut properties, &args.destination)?;
     if let Some((path, function)) = properties.iter().find_map(|(name, value)| properties::intrinsic(name, value)) {

@@ -6,7 +6,8 @@ pub type Result<T, E = Error> = std::result::Result<T, E>;
 
 #[derive(Clone, Debug, thiserror::Error)]
 pub enum Error {
-    #[error("Invalid property {path}: {problem}")]
+    /// With an empty `path` the properties are valid, and one of the guards among them refuses the release.
+    #[error("{}{problem}", if path.is_empty() { String::new() } else { format!("Invalid property {path}: ") })]
     Property { path: String, problem: String },
 
     #[error("Cannot read {name} as a zip archive: {problem}")]
@@ -64,6 +65,10 @@ pub enum Error {
 impl Error {
     pub fn property(path: impl Into<String>, problem: impl Into<String>) -> Self {
         Self::Property { path: path.into(), problem: problem.into() }
+    }
+
+    pub(crate) fn refused(reason: String) -> Self {
+        Self::property("", reason)
     }
 
     /// A name may be 64 KiB long, and the problem must still fit in the reason.

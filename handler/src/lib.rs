@@ -8,12 +8,14 @@ pub mod archive;
 #[cfg(feature = "aws")]
 pub mod aws;
 pub mod cloud;
+mod compat;
 pub mod content_type;
 pub mod context;
 pub mod digest;
 pub mod error;
 pub mod event;
 pub mod filter;
+mod guard;
 pub mod headers;
 mod invalidate;
 #[cfg(feature = "aws")]
@@ -24,7 +26,7 @@ pub mod ownership;
 pub mod pattern;
 pub mod plan;
 pub mod prefix;
-mod remove;
+pub mod prune;
 pub mod request;
 pub mod response;
 pub mod rules;

@@ -1,17 +1,20 @@
 //! One invocation's work on one event: event → validated request → plan → transfer → prune → invalidate → answer.
 
+mod conclude;
 mod cursor;
 mod delete;
 mod deploy;
 mod finish;
-mod prune;
+mod judge;
+mod prepare;
+mod recording;
 mod run;
 mod tenure;
 
 use serde::{Deserialize, Serialize};
 use tokio::time::timeout_at;
 
-pub use self::cursor::{Cursor, Step};
+pub use self::cursor::{Cursor, Passes, Step};
 use self::run::Run;
 use crate::context::Context;
 use crate::error::Error;

@@ -35,7 +35,9 @@ pub struct Plan {
     /// Whether any source holds a file, filters aside.
     pub has_files: bool,
     pub warnings: Vec<String>,
-    profiles: Vec<Profile>,
+    profiles: Vec<Arc<Profile>>,
+    /// The positions of the archives that hold no file.
+    empty_sources: Vec<usize>,
 }
 
 impl Plan {
@@ -47,6 +49,7 @@ impl Plan {
             has_files: false,
             warnings: Vec::new(),
             profiles: Vec::new(),
+            empty_sources: Vec::new(),
         };
         let opening: Vec<_> = deployment.sources.iter().map(|spec| open(cx, spec)).collect();
         let mut opened = stream::iter(opening).buffered(16);
@@ -57,7 +60,9 @@ impl Plan {
                 plan.add_whole(&spec.file_name, source);
                 continue;
             }
+            let before = plan.entries.len();
             plan.add_archive(cx, opened).await?;
+            plan.empty_sources.extend((plan.entries.len() == before).then_some(plan.sources.len()));
             if tail.len() as u64 == source.size() && kept + source.size() <= KEPT_WHOLE {
                 kept += source.size();
                 let (name, etag) = (source.name().to_owned(), source.etag().to_owned());
@@ -80,6 +85,28 @@ impl Plan {
             format!("The pattern {:?} starts with /, but names are relative to the prefix", pattern.as_str())
         }));
         Ok(plan)
+    }
+
+    pub(crate) fn empty_sources(&self) -> &[usize] {
+        &self.empty_sources
+    }
+
+    /// Where the file with this key is, or would be, among the entries.
+    pub(crate) fn find_key(&self, key: &str) -> Result<usize, usize> {
+        self.entries.find(key.strip_prefix(self.prefix.as_str()).unwrap_or(key))
+    }
+
+    /// A plan of the entries at `positions`, which are in rising order.
+    pub(crate) fn subset(&self, positions: impl IntoIterator<Item = usize>) -> Self {
+        Self {
+            prefix: self.prefix.clone(),
+            sources: self.sources.clone(),
+            entries: self.entries.subset(positions),
+            has_files: self.has_files,
+            warnings: Vec::new(),
+            profiles: self.profiles.clone(),
+            empty_sources: self.empty_sources.clone(),
+        }
     }
 
     pub fn key(&self, at: usize) -> String {

@@ -1,6 +1,7 @@
 //! A resource's properties, from what was typed (`raw`) to what they mean ([`Deployment`]).
 
 mod encoding;
+mod guards;
 mod headers;
 mod non_ascii;
 mod paths;
@@ -12,6 +13,7 @@ mod validate;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+pub use self::guards::{Guards, MaxDeletes};
 pub(crate) use self::headers::check_totals;
 pub use self::raw::schema;
 pub use self::validate::{Reading, bucket_of, destination_of, service_timeout, waits};
@@ -35,6 +37,7 @@ pub struct Deployment {
     pub delete_scope: DeleteScope,
     pub owner_tag: Option<String>,
     pub allow_empty: bool,
+    pub guards: Guards,
     /// `None` adopts as well; only an explicit `Adopt` overrides the guard against a departing CDK handler.
     pub on_existing: Option<OnExisting>,
     pub rewrite: Rewrite,
@@ -105,6 +108,11 @@ impl Deployment {
         self.sources
             .iter()
             .filter_map(|spec| if let Location::Object(object) = &spec.location { Some(object) } else { None })
+    }
+
+    /// The keys of the sources that lie in `bucket`.
+    pub(crate) fn source_keys_in<'a>(&'a self, bucket: &'a str) -> impl Iterator<Item = &'a str> {
+        self.objects().filter(move |object| object.bucket == bucket).map(|object| object.key.as_str())
     }
 
     /// Whether a Delete, as the last owner, would leave nothing under the prefix.

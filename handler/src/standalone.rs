@@ -5,17 +5,19 @@ use std::sync::{Arc, Mutex};
 
 use async_trait::async_trait;
 use futures::future::{join_all, try_join_all};
+use tokio::sync::OnceCell;
 
-use crate::cloud::{Bucket, CallResult, Invalidation, Listed, Tags};
+use crate::cloud::{Bucket, CallError, CallResult, Invalidation, Listed, Tags};
 use crate::context::{Context, Notice, Phase};
 use crate::error::{Error, Result};
+use crate::guard::DeleteGuard;
 use crate::invalidate;
-use crate::ownership::{Liveness, Marker, Spared, liveness};
+use crate::ownership::{HiddenOwners, Liveness, Marker, ObjectTags, OtherStacks, Spared, Timing};
 use crate::plan::{HeaderProof, Plan};
-use crate::remove::Remover;
-use crate::request::{Deployment, Prune, Rewrite};
-use crate::survey::{Area, Stale, next_stale, survey};
-use crate::transfer::{Ledger, Options, Transfer, Work};
+use crate::prune::{DeleteCount, Judge, PruneLoop, SOURCE};
+use crate::request::{Deployment, Prune};
+use crate::survey::{Area, Depth, list_destination};
+use crate::transfer::{Ledger, Options, Tagger, Transfer, Work};
 
 /// Whoever runs the work.
 #[async_trait]
@@ -27,9 +29,38 @@ pub trait Caller: Sync {
 /// Every marker among a bucket's tags, and whether a stack stands behind it.
 pub async fn markers(cx: &Context, tags: &Tags, caller: &dyn Caller) -> Vec<(Marker, Liveness)> {
     let markers = Marker::all(tags);
-    let account = if markers.iter().any(|marker| marker.claim.is_some()) { caller.account().await } else { None };
-    let answers = join_all(markers.iter().map(|marker| liveness(cx.cloud.as_ref(), marker, account))).await;
+    let answers = Claims::new(cx, caller).liveness(&markers).await;
     markers.into_iter().zip(answers).collect()
+}
+
+/// Asks whether claims are alive, as the caller.
+struct Claims<'a> {
+    cx: &'a Context,
+    caller: &'a dyn Caller,
+    stacks: OnceCell<OtherStacks<'a>>,
+}
+
+impl<'a> Claims<'a> {
+    fn new(cx: &'a Context, caller: &'a dyn Caller) -> Self {
+        Self { cx, caller, stacks: OnceCell::new() }
+    }
+
+    async fn liveness(&self, markers: &[Marker]) -> Vec<Liveness> {
+        if markers.iter().all(|marker| marker.claim.is_none()) {
+            return vec![Liveness::Unknown; markers.len()];
+        }
+        let connect = || async { OtherStacks::new(self.cx.cloud.as_ref(), self.caller.account().await, Timing::FULL) };
+        let stacks = self.stacks.get_or_init(connect).await;
+        join_all(markers.iter().map(|marker| stacks.liveness(marker)).collect::<Vec<_>>()).await
+    }
+
+    /// The bucket's markers that `matter`, apart from the claims that are proven dead.
+    async fn owners(&self, tags: &Tags, matter: impl Fn(&Marker) -> bool) -> Vec<Marker> {
+        let mut markers = Marker::all(tags);
+        markers.retain(matter);
+        let answers = self.liveness(&markers).await;
+        markers.into_iter().zip(answers).filter(|(_, state)| *state != Liveness::Gone).map(|it| it.0).collect()
+    }
 }
 
 pub struct Standalone<'a> {
@@ -54,73 +85,62 @@ impl Standalone<'_> {
 
     /// The markers that own one of the plan's keys.
     pub async fn owners(&self, plan: &Plan) -> CallResult<Vec<Marker>> {
-        let mut owners = self.counting_markers(self.cx.cloud.bucket(&self.deployment.access).as_ref()).await?;
-        owners.retain(|marker| (0..plan.entries.len()).any(|at| marker.key.scope.holds(&plan.key(at))));
-        Ok(owners)
+        let holds_a_key = |marker: &Marker| (0..plan.entries.len()).any(|at| marker.key.scope.holds(&plan.key(at)));
+        let tags = self.cx.cloud.bucket(&self.deployment.access).tags().await?;
+        Ok(Claims::new(self.cx, self.caller).owners(&tags, holds_a_key).await)
+    }
+
+    /// Counts what [`Self::run`] would delete, and changes nothing.
+    pub async fn count_deletes(&self, plan: &Plan) -> Result<DeleteCount> {
+        if self.deployment.prune != Prune::All {
+            return Ok(DeleteCount::default());
+        }
+        let (bucket, ledger) = (self.cx.cloud.bucket(&self.deployment.access), Mutex::default());
+        self.prune_loop(bucket.as_ref(), &ledger)
+            .count(&self.judge(bucket.as_ref(), plan), DeleteCount::default(), |_| {})
+            .await
     }
 
     /// Writes, prunes under [`Prune::All`], and invalidates. Returns the invalidations with their distributions.
     pub async fn run(&self, plan: Plan) -> Result<Vec<(String, Invalidation)>> {
         let (cx, deployment) = (self.cx, self.deployment);
+        let guard = DeleteGuard::new(deployment, &plan, None);
+        if guard.applies() {
+            guard.check(&self.count_deletes(&plan).await?)?;
+        }
         let (bucket, destination) = (cx.cloud.bucket(&deployment.access), &deployment.destination);
-        let first_page = bucket.list(destination.prefix.as_str(), None).await?;
-        let (plan, prune) = (Arc::new(plan), deployment.prune == Prune::All);
+        let (first_page, tags) = tokio::join!(bucket.list(destination.prefix.as_str(), None), bucket.tags());
+        let (plan, prune) = (Arc::new(plan), deployment.prune == Prune::All && guard.allows_any());
         let area = Area { destination, filter: &deployment.filter, foreign: &|_| false };
-        let survey = survey(bucket.as_ref(), area, &plan, first_page, prune).await?;
-        let work =
-            Work { plan: plan.clone(), proofs: vec![HeaderProof::Look; survey.remote.len()], remote: survey.remote };
-        let options = Options {
-            dry_run: self.dry_run,
-            rewrite_always: deployment.rewrite == Rewrite::Always,
-            continue_on_error: deployment.continue_on_error,
-        };
-        let ledger = Arc::<Mutex<Ledger>>::default();
-        Transfer::new(cx.clone(), bucket.clone(), work, options, ledger.clone()).run(|| async { Ok(()) }).await?;
+        let depth = Depth { find_stale: prune, ..Depth::default() };
+        let (remote, stale) = list_destination(bucket.as_ref(), area, &plan, first_page?, depth).await?;
+        let work = Work { plan: plan.clone(), proofs: vec![HeaderProof::Look; remote.len()], remote };
+        let (options, ledger) = (Options { dry_run: self.dry_run, ..Options::of(deployment) }, Arc::default());
+        let keeper =
+            RecordKeeper { bucket: bucket.clone(), markers: tags.as_ref().map(Marker::all).unwrap_or_default() };
+        let transfer = Transfer::new(cx.clone(), bucket.clone(), work, options, Arc::clone(&ledger));
+        transfer.tagged_by(Arc::new(keeper)).run(|| async { Ok(()) }).await?;
         if prune {
-            let remover =
-                Remover { cx, bucket: bucket.as_ref(), ledger: &ledger, continue_on_error: options.continue_on_error };
-            self.prune(remover, area, &plan, survey.stale).await?;
+            self.prune_loop(bucket.as_ref(), &ledger).run(&self.judge(bucket.as_ref(), &plan), stale, |_| {}).await?;
         }
         if self.dry_run { Ok(Vec::new()) } else { self.invalidate().await }
     }
 
-    /// Every marker but the claims that are proven dead.
-    async fn counting_markers(&self, bucket: &dyn Bucket) -> CallResult<Vec<Marker>> {
-        let all = markers(self.cx, &bucket.tags().await?, self.caller).await;
-        Ok(all.into_iter().filter(|(_, state)| *state != Liveness::Gone).map(|(marker, _)| marker).collect())
+    fn prune_loop<'b>(&'b self, bucket: &'b dyn Bucket, ledger: &'b Mutex<Ledger>) -> PruneLoop<'b> {
+        let Deployment { destination, filter, continue_on_error, .. } = self.deployment;
+        PruneLoop {
+            cx: self.cx,
+            bucket,
+            destination,
+            filter,
+            ledger,
+            continue_on_error: *continue_on_error,
+            dry_run: self.dry_run,
+        }
     }
 
-    async fn prune(&self, remover: Remover<'_>, area: Area<'_>, plan: &Plan, mut stale: Stale) -> Result<()> {
-        let (cx, bucket) = (self.cx, remover.bucket);
-        cx.tell(Notice::Phase(Phase::Deleting));
-        loop {
-            let markers = match stale.keys.is_empty() {
-                true => Ok(Vec::new()),
-                false => self.counting_markers(bucket).await,
-            };
-            if let Some(error) = markers.as_ref().err().filter(|error| error.is_transient()) {
-                return Err(error.clone().into());
-            }
-            let spare = |key: &str| match &markers {
-                Err(error) => Some(Spared::Doubt(format!("the bucket's markers cannot be read: {error}"))),
-                Ok(markers) => {
-                    let owner = markers.iter().find(|marker| marker.key.scope.holds(key));
-                    // Nothing records the previous release here, so every matching file may belong to it.
-                    let kept = self.deployment.rules.keeps_previous(area.name(key)).then_some(Spared::KeepPrevious);
-                    owner.map(|marker| Spared::Owned(marker.tag.clone())).or(kept)
-                }
-            };
-            if self.dry_run {
-                for key in &stale.keys {
-                    cx.tell(spare(key).as_ref().map_or(Notice::Deleted { key }, |why| Notice::Spared { key, why }));
-                }
-            } else {
-                remover.remove(stale.keys, spare).await?;
-            }
-            let Some(after) = stale.more_after else { return remover.conclude() };
-            let is_stale = |object: &Listed| !object.is_folder() && plan.entries.find(area.name(&object.key)).is_err();
-            stale = next_stale(bucket, area, after, is_stale).await?;
-        }
+    fn judge<'b>(&'b self, bucket: &'b dyn Bucket, plan: &'b Plan) -> MarkerJudge<'b> {
+        MarkerJudge { deployment: self.deployment, bucket, plan, claims: Claims::new(self.cx, self.caller) }
     }
 
     async fn invalidate(&self) -> Result<Vec<(String, Invalidation)>> {
@@ -137,4 +157,68 @@ impl Standalone<'_> {
         let done = started.into_iter().map(|made| Invalidation { completed: made.completed || waited, ..made });
         Ok(specs.iter().map(|spec| spec.distribution.clone()).zip(done).collect())
     }
+}
+
+/// Spares every key that any marker owns.
+struct MarkerJudge<'a> {
+    deployment: &'a Deployment,
+    bucket: &'a dyn Bucket,
+    plan: &'a Plan,
+    claims: Claims<'a>,
+}
+
+#[async_trait]
+impl Judge for MarkerJudge<'_> {
+    /// Each spared key is reported, so no folder is stepped over.
+    fn skips_folder(&self, _: &str) -> bool {
+        false
+    }
+
+    fn is_candidate(&self, object: &Listed) -> bool {
+        !object.is_folder() && self.plan.find_key(&object.key).is_err()
+    }
+
+    async fn judge(&self, objects: &[Listed]) -> Result<Vec<Option<Spared>>> {
+        let Deployment { destination, rules, .. } = self.deployment;
+        let holds_a_key = |marker: &Marker| objects.iter().any(|object| marker.key.scope.holds(&object.key));
+        let (doubt, owners) = match self.bucket.tags().await {
+            Err(error) if error.is_transient() => return Err(error.into()),
+            Err(error) => (Some(format!("the bucket's markers cannot be read: {error}")), Vec::new()),
+            Ok(tags) => {
+                (HiddenOwners::of(&tags).map(|hidden| hidden.cause), self.claims.owners(&tags, holds_a_key).await)
+            }
+        };
+        let spare = |Listed { key, .. }: &Listed| {
+            let owner = owners.iter().find(|marker| marker.key.scope.holds(key));
+            let is_source = self.deployment.source_keys_in(&destination.bucket).any(|source| source == key);
+            // Nothing records the previous release here, so every matching file may belong to it.
+            let is_kept = rules.keeps_previous(key.strip_prefix(destination.prefix.as_str()).unwrap_or(key));
+            (owner.map(|marker| Spared::Owned(marker.tag.clone())))
+                .or_else(|| doubt.clone().or(is_source.then(|| SOURCE.to_owned())).map(Spared::Doubt))
+                .or(is_kept.then_some(Spared::KeepPrevious))
+        };
+        Ok(objects.iter().map(spare).collect())
+    }
+}
+
+/// Carries the record of a stack's key over to the object that replaces it.
+struct RecordKeeper {
+    bucket: Arc<dyn Bucket>,
+    markers: Vec<Marker>,
+}
+
+#[async_trait]
+impl Tagger for RecordKeeper {
+    async fn record_for(&self, key: &str) -> Result<Option<String>> {
+        if !self.markers.iter().any(|marker| marker.key.scope.holds(key)) {
+            return Ok(None);
+        }
+        match ObjectTags::read(self.bucket.as_ref(), key).await {
+            Err(error) if error.is_transient() => Err(error.into()),
+            tags => Ok(tags.ok().flatten().and_then(|tags| tags.record).map(|record| record.to_string())),
+        }
+    }
+
+    /// The owners take a key that has lost its record for one that any of them may name.
+    fn refused(&self, _: &CallError) {}
 }

@@ -5,34 +5,40 @@
 
 mod batch;
 mod budget;
+mod compare;
 mod file;
 mod large;
 mod ledger;
 mod multipart;
 mod skip;
 mod stream;
+mod tagger;
 mod uploads;
 
 use std::ops::Range;
+use std::pin::pin;
 use std::sync::{Arc, Mutex, OnceLock};
 use std::time::Duration;
 
 use tokio::sync::{Semaphore, watch};
 use tokio::task::JoinSet;
-use tokio::time::{Instant, sleep_until};
+use tokio::time::{Instant, sleep, sleep_until, timeout};
 
 use self::batch::Batch;
 use self::budget::Budget;
+pub(crate) use self::compare::unchanged_keys;
 use self::file::File;
 pub use self::ledger::{Ledger, Partial};
 pub use self::skip::{Change, Facts, Verdict};
 use self::stream::Lane;
+pub(crate) use self::tagger::{RECORD_TAG, Tagger};
 pub use self::uploads::{OpenUploads, UploadEvent};
 use crate::cloud::{Algorithm, Bucket, Fault};
 use crate::context::{Context, Notice, Phase, lock};
 use crate::error::{Error, Result};
 use crate::headers::Headers;
 use crate::plan::{HeaderProof, Plan};
+use crate::request::{Deployment, Rewrite};
 use crate::survey::Remote;
 
 /// How long writes that are in flight may go on after a failure, so that none lands in the rollback that follows.
@@ -63,6 +69,35 @@ pub struct Work {
     pub proofs: Vec<HeaderProof>,
 }
 
+/// Positions in the plan, by stage, source and offset.
+fn order_of_work(plan: &Plan) -> Vec<u32> {
+    let mut order: Vec<u32> = (0..plan.entries.len() as u32).collect();
+    order.sort_unstable_by_key(|&at| {
+        let entry = &plan.entries[at as usize];
+        (plan.profile(at as usize).stage, entry.source, entry.extent.offset)
+    });
+    order
+}
+
+/// By position in the plan, whether an earlier invocation has dealt with the file. It is empty if none has.
+pub(crate) fn done_files(plan: &Plan, ledger: &Ledger) -> Vec<bool> {
+    if ledger.done.is_empty() {
+        return Vec::new();
+    }
+    let mut done = vec![false; plan.entries.len()];
+    for (position, at) in order_of_work(plan).into_iter().enumerate() {
+        done[at as usize] = ledger.is_done(position as u32);
+    }
+    done
+}
+
+impl Options {
+    pub(crate) fn of(deployment: &Deployment) -> Self {
+        let rewrite_always = deployment.rewrite == Rewrite::Always;
+        Self { dry_run: false, rewrite_always, continue_on_error: deployment.continue_on_error }
+    }
+}
+
 pub struct Transfer {
     cx: Context,
     bucket: Arc<dyn Bucket>,
@@ -82,16 +117,14 @@ pub struct Transfer {
     opaque: OnceLock<bool>,
     /// Large files that are being read only to be compared.
     comparing: Mutex<Vec<u32>>,
+    tagger: Option<Arc<dyn Tagger>>,
+    /// How often a stage asks again whether it may write.
+    ask_every: Option<Duration>,
 }
 
 impl Transfer {
     pub fn new(cx: Context, bucket: Arc<dyn Bucket>, work: Work, options: Options, ledger: Arc<Mutex<Ledger>>) -> Self {
-        let plan = &work.plan;
-        let mut order: Vec<u32> = (0..plan.entries.len() as u32).collect();
-        order.sort_unstable_by_key(|&at| {
-            let entry = &plan.entries[at as usize];
-            (plan.profile(at as usize).stage, entry.source, entry.extent.offset)
-        });
+        let order = order_of_work(&work.plan);
         Self {
             budget: Budget::new(cx.memory.budget()),
             slots: Semaphore::new(cx.memory.concurrency()),
@@ -100,6 +133,8 @@ impl Transfer {
             failure: watch::Sender::new(None),
             opaque: OnceLock::new(),
             comparing: Mutex::default(),
+            tagger: None,
+            ask_every: None,
             cx,
             bucket,
             work,
@@ -107,6 +142,14 @@ impl Transfer {
             order,
             ledger,
         }
+    }
+
+    pub(crate) fn tagged_by(self, tagger: Arc<dyn Tagger>) -> Self {
+        Self { tagger: Some(tagger), ..self }
+    }
+
+    pub(crate) fn asking_every(self, interval: Duration) -> Self {
+        Self { ask_every: Some(interval), ..self }
     }
 
     /// Runs every stage. A stage reads ahead while `gate` is asked whether it may write, and one that writes nothing
@@ -129,18 +172,34 @@ impl Transfer {
             }
             this.cx.tell(Notice::Phase(Phase::Stage(stage_of(&stage[0]))));
             this.gate.send_replace(None);
-            let ask = async {
-                this.gate.send_replace(Some(gate().await));
-                this.cut_off().await;
-            };
             tokio::select! {
                 biased;
                 result = this.dispatch(positions.clone()) => result?,
-                () = ask => {}
+                () = this.keep_asking(&gate) => {}
+                () = this.cut_off() => {}
             }
             this.conclude(positions, &before)?;
         }
         Ok(())
+    }
+
+    /// Never returns. Writes go on during a later question, unless its answer is slow to come.
+    async fn keep_asking<F: Future<Output = Result<()>>>(&self, gate: &impl Fn() -> F) {
+        let mut answer = gate().await;
+        while let (Ok(()), Some(interval)) = (&answer, self.ask_every) {
+            self.gate.send_replace(Some(Ok(())));
+            sleep(interval).await;
+            let mut asking = pin!(gate());
+            answer = match timeout(interval / 3, &mut asking).await {
+                Ok(answer) => answer,
+                Err(_) => {
+                    self.gate.send_replace(None);
+                    asking.await
+                }
+            };
+        }
+        self.gate.send_replace(Some(answer));
+        std::future::pending().await
     }
 
     async fn dispatch(self: &Arc<Self>, positions: Range<u32>) -> Result<()> {

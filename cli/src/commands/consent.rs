@@ -1,7 +1,7 @@
-//! Asks before files are written where a stack may overwrite or delete them, or lose its own.
+//! Asks before files are written where a stack may overwrite or delete them, or lose its own, and before a
+//! prune deletes most of the destination.
 
 use std::io::IsTerminal;
-use std::sync::Arc;
 
 use bucket_deployer::cloud::Fault;
 use bucket_deployer::ownership::Marker;
@@ -31,6 +31,7 @@ pub async fn is_needed(work: &Standalone<'_>, plan: &Plan) -> Result<bool> {
 fn describe(bucket: &str, marker: &Marker) -> String {
     let owner = match &marker.claim {
         Some(claim) => format!("the stack {}", super::owners::stack_name(&claim.stack)),
+        None if marker.is_overflow() => "deployments that got no marker of their own".to_owned(),
         None => "a template".to_owned(),
     };
     format!(
@@ -39,14 +40,37 @@ fn describe(bucket: &str, marker: &Marker) -> String {
     )
 }
 
-pub async fn ask(report: Arc<Report>) -> Result<()> {
-    if !std::io::stdin().is_terminal() || !std::io::stderr().is_terminal() {
+pub async fn ask_to_write(report: &Report) -> Result<()> {
+    if !is_terminal() {
         return Err(Failure::declined(
             "Nothing was written: a stack may own the destination. Pass --yes to write there",
         ));
     }
+    ask(report, "Write there anyway?").await
+}
+
+/// A script is not asked, and whoever has set `MaxDeletes` has already said how much may go.
+pub async fn ask_before_deleting_most(work: &Standalone<'_>, plan: &Plan, report: &Report) -> Result<()> {
+    if !is_terminal() || work.deployment.guards.max_deletes.is_some() {
+        return Ok(());
+    }
+    let count = work.count_deletes(plan).await?;
+    if count.deletes * 2 <= count.files {
+        return Ok(());
+    }
+    let (deletes, files, destination) = (count.deletes, count.files, &work.deployment.destination);
+    let question =
+        format!("This deletes {deletes} of the {files} files at {destination}, such as {}. Go on?", count.such_as());
+    ask(report, &output::printable(&question)).await
+}
+
+fn is_terminal() -> bool {
+    std::io::stdin().is_terminal() && std::io::stderr().is_terminal()
+}
+
+async fn ask(report: &Report, question: &str) -> Result<()> {
     report.progress().pause();
-    output::note("Write there anyway? [y/N] ");
+    output::note(&format!("{question} [y/N] "));
     let answer = tokio::task::spawn_blocking(|| std::io::stdin().lines().next()).await?;
     report.progress().resume();
     match answer.and_then(|line| line.ok()).unwrap_or_default().trim().to_lowercase().as_str() {

@@ -87,9 +87,12 @@ async fn execute(args: &Release, global: &Global, dry_run: bool, report: &Arc<Re
         let work = engine.standalone(&deployment, dry_run);
         let plan = work.plan().await.map_err(Failure::of_planning)?;
         if consent::is_needed(&work, &plan).await? && !dry_run && !args.yes {
-            consent::ask(report.clone()).await?;
+            consent::ask_to_write(report).await?;
         }
-        Ok(work.run(plan).await?)
+        if !dry_run && !args.yes {
+            consent::ask_before_deleting_most(&work, &plan, report).await?;
+        }
+        work.run(plan).await.map_err(Failure::of_running)
     };
     let mut made = engine.supervise(&deployment.access, work).await?.into_iter().map(|(_, made)| made);
     let invalidations = deployment.invalidations.iter().map(|spec| {

@@ -1,7 +1,7 @@
 //! `owners`: a bucket's markers, and the release of dead claims.
 
 use bucket_deployer::cloud::{BucketAccess, Cloud};
-use bucket_deployer::ownership::{Liveness, Marker, Scope, TagChange, change_tags};
+use bucket_deployer::ownership::{Liveness, Marker, Scope, TagChange, change_markers};
 use bucket_deployer::standalone::markers;
 use console::{Alignment, measure_text_width, pad_str};
 use serde::Serialize;
@@ -48,8 +48,9 @@ async fn rows(args: &Owners, global: &Global) -> Result<Vec<Row>> {
     let own_state = stack_state(cloud, own_stack).await;
     let row = |(marker, state): (Marker, Liveness)| {
         let released = args.release && state == Liveness::Gone;
-        let (kind, stack, state) = match marker.claim {
-            Some(claim) => ("claimed", Some(claim.stack).filter(|stack| stack != "-"), state),
+        let (kind, stack, state) = match &marker.claim {
+            Some(claim) => ("claimed", Some(claim.stack.clone()).filter(|stack| stack != "-"), state),
+            None if marker.is_overflow() => ("overflow", None, Liveness::Unknown),
             None => ("declared", own_stack.cloned(), own_state),
         };
         let state = match state {
@@ -67,7 +68,7 @@ async fn rows(args: &Owners, global: &Global) -> Result<Vec<Row>> {
         // A stack that could be looked up is in the caller's account too.
         let caller = engine.caller_arn().await.or(first.stack.as_deref()).unwrap_or_default();
         let change = TagChange { set: None, remove: dead().map(|row| row.marker.clone()).collect() };
-        change_tags(bucket.as_ref(), caller, &change).await?;
+        change_markers(bucket.as_ref(), caller, &change).await?;
     }
     Ok(rows)
 }

@@ -145,6 +145,7 @@ mod tests {
             sources: Some("f00d".into()),
             ledger,
             step: Step::Delete("app/m".into()),
+            ..Cursor::default()
         };
         let expected =
             Continuation { version: 1, invocation: 2, started_at: 1_798_000_000_000, cursor, repeated: None };

@@ -2,6 +2,8 @@
 
 use serde::{Deserialize, Serialize};
 
+use crate::ownership::Coverage;
+use crate::prune::DeleteCount;
 use crate::transfer::Ledger;
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -17,6 +19,31 @@ pub struct Cursor {
     pub sources: Option<String>,
     pub ledger: Ledger,
     pub step: Step,
+    #[serde(skip_serializing_if = "Passes::is_default")]
+    pub passes: Passes,
+}
+
+/// Where the passes over the keys stand that only some requests make, before and after their writes.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default, rename_all = "PascalCase")]
+#[non_exhaustive]
+pub struct Passes {
+    /// A rollback has waited for the Update that it undoes to stop.
+    pub(super) waited: bool,
+    /// The deletes that have been counted so far.
+    pub(super) counted: Option<DeleteCount>,
+    /// The count has been checked. With `false`, the prune is left out.
+    pub(super) may_prune: Option<bool>,
+    /// What the deployment had stated of its records before this request.
+    pub(super) coverage: Option<Coverage>,
+    /// The number of the pass over the records, and the position in the plan that it has reached.
+    pub(super) recorded: (u32, usize),
+}
+
+impl Passes {
+    fn is_default(&self) -> bool {
+        *self == Self::default()
+    }
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -37,6 +64,8 @@ impl Cursor {
             let to_write = ledger.partial.values().filter(|partial| partial.upload.is_none()).count();
             (ledger.uploaded + ledger.unchanged + ledger.deleted + ledger.failed + ledger.parts, to_write)
         };
-        work(self) > work(earlier) || self.step != earlier.step
+        // Noting the coverage is no work either.
+        let passes = |cursor: &Self| Passes { coverage: None, ..cursor.passes.clone() };
+        work(self) > work(earlier) || self.step != earlier.step || passes(self) != passes(earlier)
     }
 }

@@ -1,18 +1,27 @@
 //! Delete. What is kept out of doubt is a warning: only a transient error, or a refused delete at the resource's
 //! present destination, fails.
 
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
+
+use async_trait::async_trait;
+use tokio::time::sleep;
+
+use super::judge::{Job, OwnerJudge, Removal};
 use super::run::Run;
 use super::{Step, given_id};
 use crate::cloud::{Bucket, Fault};
-use crate::context::{Notice, Phase, lock};
+use crate::context::lock;
 use crate::error::{Error, Result};
 use crate::filter::Filter;
-use crate::ownership::{Claimant, Deletion, Identity, Owners, PhysicalId, Sparing, Witness, may_delete, spared_owners};
-use crate::plan::Plan;
+use crate::ownership::{
+    Claimant, Deletion, Identity, KeyRules, Owners, PhysicalId, Reach, StackPhase, Witness, may_delete,
+};
+use crate::plan::{Plan, Previous};
 use crate::prefix::Destination;
-use crate::request::{Deployment, Reading, bucket_of, destination_of};
+use crate::request::{Deployment, OnExisting, Reading, bucket_of, destination_of};
 use crate::response::Attributes;
-use crate::survey::{Area, Stale, next_stale, present};
+use crate::survey::Candidates;
 
 pub async fn delete(run: &Run<'_>) -> Result<Attributes> {
     let properties = &run.event.resource_properties;
@@ -27,18 +36,18 @@ pub async fn delete(run: &Run<'_>) -> Result<Attributes> {
         let destination =
             destination_of(properties).unwrap_or(Destination { bucket: access.name, prefix: Default::default() });
         let me = Identity::new(run.event, &id, destination, None);
-        Departure { run, bucket: bucket.as_ref(), id, me }.depart(deployment.as_ref()).await?;
+        Departure { run, bucket, id, me }.depart(deployment.as_ref()).await?;
         run.set_step(Step::Invalidate);
     }
     match deployment {
-        Some(deployment) => run.finish_deletion(&deployment).await,
+        Some(deployment) => run.conclude_deletion(&deployment).await,
         None => Ok(Attributes::new()),
     }
 }
 
 struct Departure<'a> {
     run: &'a Run<'a>,
-    bucket: &'a dyn Bucket,
+    bucket: Arc<dyn Bucket>,
     id: PhysicalId,
     me: Identity,
 }
@@ -50,12 +59,23 @@ impl Departure<'_> {
         if witness.tags.as_ref().is_err_and(|error| error.fault() == Fault::NoBucket) {
             return Ok(());
         }
+        let has_claim = |witness: &Witness| Owners::of(witness, &self.me).own_claim.is_some();
+        if self.id.own().is_some_and(|id| id.claimed) && witness.tags.is_ok() && !has_claim(&witness) {
+            // A claim that was written just before a rollback may not show yet.
+            sleep(self.run.timing.lag()).await;
+            witness = self.witness().await?;
+        }
         let mut retains = true;
         if let Some(deployment) = deployment {
+            if !deployment.retain {
+                let prefix = &self.me.destination.prefix;
+                self.run.evidence.check_claims(&mut witness, &self.me, |scope| scope.is(prefix)).await;
+            }
             let mut verdict = self.verdict(deployment, &witness);
             if let (Deletion::Contested(_), Some(own)) = (&verdict, Owners::of(&witness, &self.me).own_claim) {
                 // Two that leave at once must not each leave the files to the other: say so first, then look again.
-                self.claimant().amend(&own, |claim| (claim.leaving, claim.retain) = (true, false)).await?;
+                let (claimant, coverage) = (self.claimant(), witness.coverage(&own));
+                claimant.amend_with(&own, coverage, |claim| (claim.leaving, claim.retain) = (true, false)).await?;
                 witness = self.witness().await?;
                 verdict = self.verdict(deployment, &witness);
             }
@@ -72,67 +92,65 @@ impl Departure<'_> {
         }
         // A late copy of a Delete must not take the claim of a resource that lives on.
         let holder = witness.stack.as_ref().and_then(|stack| stack.holder(&self.me.hash));
-        if self.run.still_wanted(&witness).is_err() && holder.is_some_and(|holder| !holder.status.starts_with("DELETE"))
-        {
+        if self.run.stack().still_wanted().is_err() && holder.is_some_and(|holder| !holder.state().is_removed()) {
             return Ok(());
         }
-        if let Some(refusal) = self.claimant().release(&witness, retains).await? {
+        // With rollback switched off, a failed Create is deleted and tried again. Its claim tells that try whose the files are.
+        let is_retry = witness.stack.as_ref().is_some_and(|stack| stack.phase() == StackPhase::Forward);
+        let refuses_files = deployment.is_some_and(|deployment| deployment.on_existing == Some(OnExisting::Fail));
+        if is_retry && retains && refuses_files && self.id.own().is_some_and(|id| id.failed) {
+            return Ok(());
+        }
+        let mut refusal = self.claimant().release(&witness, retains).await?;
+        let is_teardown = witness.stack.as_ref().is_none_or(|stack| stack.phase().is_teardown());
+        if retains && is_teardown && refusal.is_none() && witness.markers().len() > 1 {
+            // A guard that was written with the whole set of tags may have brought back the claim that it guards against.
+            refusal = self.claimant().release(&self.witness().await?, retains).await?;
+        }
+        if let Some(refusal) = refusal {
             cx.warn(format!("The claim on {} could not be removed: {refusal}", self.me.destination));
         }
         Ok(())
     }
 
-    async fn remove(&self, deployment: &Deployment, scope: Deletion, first: &Witness) -> Result<()> {
-        let (run, destination) = (self.run, &deployment.destination);
-        run.cx.tell(Notice::Phase(Phase::Deleting));
-        let remover = run.remover(self.bucket, deployment.continue_on_error);
-        let no_filter = Filter::default();
-        let filter = if scope == Deletion::Everything { &no_filter } else { &deployment.filter };
-        let mut owners = spared_owners(&scope, first, &self.me);
-        let mut after = Some(if let Step::Delete(after) = run.step() { after } else { String::new() });
-        while let Some(from) = after {
-            run.cx.deadline.check()?;
-            let sparing = Sparing { prefix: &destination.prefix, owners: &owners, leaving: None };
-            let area = Area { destination, filter, foreign: &|key| sparing.spares(key).is_some() };
-            let doomed = match scope {
-                Deletion::Named => Stale { keys: self.named(deployment, area).await?, more_after: None },
-                _ => next_stale(self.bucket, area, from, |_| true).await?,
-            };
-            if !doomed.keys.is_empty() {
-                // Whoever wrote a listed key has claimed by now.
-                let witness = self.witness().await?;
-                match self.verdict(deployment, &witness) {
-                    Deletion::Retained => break,
-                    Deletion::Kept(reason) | Deletion::Contested(reason) => {
-                        self.keep(&reason);
-                        break;
-                    }
-                    _ => owners = spared_owners(&scope, &witness, &self.me),
-                }
-                let sparing = Sparing { prefix: &destination.prefix, owners: &owners, leaving: None };
-                remover.remove(doomed.keys, |key| sparing.spares(key)).await?;
+    async fn remove(&self, deployment: &Deployment, scope: Deletion, witness: &Witness) -> Result<()> {
+        let (run, bucket, me) = (self.run, &self.bucket, &self.me);
+        let removal = DeleteRemoval { departure: self, deployment, stopped: Default::default() };
+        let rules = removal.rules(witness);
+        let needs_own_keys = rules.reach != Reach::All || !rules.neighbours.is_alone();
+        let own = if needs_own_keys { self.own_files(deployment).await? } else { Previous::None };
+        let (no_filter, empties) = (Filter::default(), scope == Deletion::Everything);
+        let sources =
+            deployment.source_keys_in(&me.destination.bucket).filter(|_| !empties).map(str::to_owned).collect();
+        let filter = if empties { &no_filter } else { &deployment.filter };
+        let job = Job { run, bucket, me, deployment, filter, release: None, own: &own, sources, dry_run: false };
+        let after = if let Step::Delete(after) = run.step() { after } else { String::new() };
+        OwnerJudge::new(job, &removal, witness).prune(Candidates::after(after)).await?;
+        match (lock(&removal.stopped).take(), rules.reach, own) {
+            (Some(reason), ..) => self.keep(&reason),
+            (_, Reach::Own { .. }, Previous::Unknown(cause)) => {
+                self.keep(&format!("the sources that name them cannot be read: {cause}"));
             }
-            after = doomed.more_after.inspect(|after| run.set_step(Step::Delete(after.clone())));
+            (_, Reach::Own { because: Some(because) }, _) => {
+                run.cx.warn(format!("Only the files that the sources name are deleted, because {because}"));
+            }
+            _ => {}
         }
-        remover.conclude()
+        Ok(())
     }
 
-    /// The keys that the sources name and the bucket holds.
-    async fn named(&self, deployment: &Deployment, area: Area<'_>) -> Result<Vec<String>> {
+    async fn own_files(&self, deployment: &Deployment) -> Result<Previous> {
         match Plan::read(self.run.cx, deployment).await {
-            Ok(plan) => Ok(present(self.bucket, area, &plan, self.run.cx.memory).await?.1),
+            Ok(plan) => Ok(Previous::Dropped(Arc::new(plan))),
             Err(error) if error.is_transient() => Err(error),
-            Err(error) => {
-                self.keep(&format!("the sources that name them cannot be read: {error}"));
-                Ok(Vec::new())
-            }
+            Err(error) => Ok(Previous::Unknown(error.to_string())),
         }
     }
 
     fn verdict(&self, deployment: &Deployment, witness: &Witness) -> Deletion {
         match (
             may_delete(deployment, &self.id, &self.me, witness, &Owners::of(witness, &self.me)),
-            self.run.still_wanted(witness),
+            self.run.stack().still_wanted(),
         ) {
             (verdict @ Deletion::Retained, _) | (verdict, Ok(())) => verdict,
             (_, Err(_)) => Deletion::Kept("the stack no longer waits for this Delete".to_owned()),
@@ -141,8 +159,7 @@ impl Departure<'_> {
 
     /// Whether the resource lives on at another destination, to which its rights have moved.
     fn is_replaced(&self, witness: &Witness) -> bool {
-        let mut resources = witness.stack.iter().flat_map(|stack| stack.resources.iter().flatten());
-        let listed = resources.find(|resource| resource.logical_id == self.me.logical_id);
+        let listed = witness.stack.as_ref().and_then(|stack| stack.row(&self.me.logical_id));
         listed.is_some_and(|resource| resource.id().is_some_and(|id| id.hash() != self.me.hash))
     }
 
@@ -152,10 +169,34 @@ impl Departure<'_> {
     }
 
     async fn witness(&self) -> Result<Witness> {
-        Witness::read(self.run.cx.cloud.as_ref(), self.bucket, &self.me).await
+        self.run.evidence.read(self.bucket.as_ref(), &self.me, Duration::ZERO).await
     }
 
     fn claimant(&self) -> Claimant<'_> {
-        Claimant { bucket: self.bucket, me: &self.me }
+        Claimant { bucket: self.bucket.as_ref(), me: &self.me }
+    }
+}
+
+struct DeleteRemoval<'a> {
+    departure: &'a Departure<'a>,
+    deployment: &'a Deployment,
+    /// Why a later reading of the evidence has ended the deleting.
+    stopped: Mutex<Option<String>>,
+}
+
+#[async_trait]
+impl Removal for DeleteRemoval<'_> {
+    fn rules(&self, witness: &Witness) -> KeyRules {
+        let Departure { id, me, .. } = self.departure;
+        let verdict = self.departure.verdict(self.deployment, witness);
+        if let Deletion::Kept(reason) | Deletion::Contested(reason) = &verdict {
+            lock(&self.stopped).get_or_insert_with(|| reason.clone());
+        }
+        KeyRules::of_deletion(self.deployment, &verdict, id, me, witness)
+    }
+
+    /// The rules already say "nothing" for a Delete that is no longer wanted.
+    async fn confirm(&self, _: &Witness) -> Result<()> {
+        Ok(())
     }
 }

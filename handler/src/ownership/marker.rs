@@ -7,6 +7,7 @@ use std::fmt;
 
 use unicode_properties::{GeneralCategoryGroup, UnicodeGeneralCategory};
 
+use super::{Coverage, OVERFLOW};
 use crate::cloud::Tags;
 use crate::digest::short_hash;
 use crate::prefix::{Prefix, folders};
@@ -160,10 +161,15 @@ impl Claim {
         })
     }
 
-    /// CloudFormation's longest stack id fits. A longer one would be cut, and could not be looked up: it is left out.
     pub fn value(&self) -> String {
+        self.value_with(Coverage::None)
+    }
+
+    /// CloudFormation's longest stack id fits. A longer one would be cut, and could not be looked up: it is left out.
+    pub(crate) fn value_with(&self, coverage: Coverage) -> String {
         let flags = [(self.found_empty, 'e'), (self.sweeps, 's'), (self.leaving, 'l'), (self.moved, 'm')];
-        let flags: String = flags.into_iter().filter_map(|(set, letter)| set.then_some(letter)).collect();
+        let letters = flags.into_iter().filter_map(|(set, letter)| set.then_some(letter));
+        let flags = letters.collect::<String>() + coverage.flag();
         let fate = if self.retain { "retain" } else { "delete" };
         let head = format!("v1 {fate}{}{flags} {} ", if flags.is_empty() { "" } else { "+" }, self.resource);
         let fits = is_tag_text(&self.stack, MAX_VALUE.saturating_sub(head.len()));
@@ -181,6 +187,11 @@ pub struct Marker {
 }
 
 impl Marker {
+    /// Whether it stands for all the owners who found no free tag, rather than for one owner.
+    pub fn is_overflow(&self) -> bool {
+        self.tag == OVERFLOW
+    }
+
     pub fn all(tags: &Tags) -> Vec<Self> {
         let read = |(tag, value): (&String, &String)| {
             Some(Self { tag: tag.clone(), key: MarkerKey::parse(tag)?, claim: Claim::parse(value) })

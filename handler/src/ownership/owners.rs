@@ -1,11 +1,11 @@
 //! From what the witnesses say to the list of a bucket's owners.
 
-use super::{Claim, Marker, OwnStack, PhysicalId, Scope, StackPhase, Witness};
+use super::{Claim, Marker, OwnStack, PhysicalId, ResourceState, Scope, StackPhase, Witness};
 use crate::cloud::StackResource;
 use crate::event::{CDK_TYPE, Event, PLAIN_TYPE, RequestType};
 use crate::prefix::Destination;
 
-const STACK_TAG: &str = "aws:cloudformation:stack-id";
+pub(super) const STACK_TAG: &str = "aws:cloudformation:stack-id";
 
 /// The resource that is asking.
 #[derive(Clone, Debug)]
@@ -35,6 +35,11 @@ impl Identity {
             destination,
             owner_tag,
         }
+    }
+
+    /// Whether `resource` is of a type that deploys files.
+    pub(crate) fn is_deployment(&self, resource: &StackResource) -> bool {
+        [CDK_TYPE, PLAIN_TYPE, &self.resource_type].contains(&resource.resource_type.as_str())
     }
 
     /// Whether `claim` was written for this logical id, under whichever physical id.
@@ -102,11 +107,8 @@ impl Owners {
             })
             .collect();
         if let Some(stack) = stack {
-            let resources = stack.resources.iter().flatten();
+            let resources = stack.rows();
             others.extend(resources.clone().filter_map(|resource| unmarked(resource, stack, &markers, me)));
-            if own_claim.is_none() && own_declared.is_none() {
-                others.extend(resources.clone().filter_map(|resource| may_move_in(resource, me)));
-            }
             others.extend(resources.filter_map(|resource| departed(resource, stack, me, own_claim.is_some())));
         }
         Self { own_claim, own_declared, others }
@@ -131,13 +133,13 @@ fn standing(marker: &Marker, stack: Option<&OwnStack>, same_stack: bool, me: &Id
     if claim.leaving {
         return (claim.retain && (me.request == RequestType::Delete || !same_stack)).then_some(Standing::Guard);
     }
-    let status = stack.and_then(|stack| stack.holder(&marker.key.hash)).map(|holder| holder.status.as_str());
+    let status = stack.and_then(|stack| stack.holder(&marker.key.hash)).map(StackResource::state);
     let departing = !same_stack
         || stack.is_none_or(|stack| stack.phase().is_teardown() || stack.resources.is_none())
-        || status == Some("DELETE_IN_PROGRESS");
+        || status == Some(ResourceState::Deleting);
     // A DeletionPolicy of Retain means that no Delete will come.
     Some(Standing::Claimed {
-        retain: retains(claim, &marker.key.hash, stack) || status == Some("DELETE_SKIPPED"),
+        retain: retains(claim, &marker.key.hash, stack) || status == Some(ResourceState::DeleteSkipped),
         sweeps: claim.sweeps,
         departing,
     })
@@ -154,7 +156,7 @@ pub(super) fn retains(claim: &Claim, hash: &str, stack: Option<&OwnStack>) -> bo
 fn departed(resource: &StackResource, stack: &OwnStack, me: &Identity, has_claim: bool) -> Option<Owner> {
     let whole = resource.id()?;
     let id = whole.own().filter(|id| id.claimed && !id.failed && id.bucket == me.destination.bucket)?;
-    let has_begun = matches!(resource.status.as_str(), "DELETE_IN_PROGRESS" | "DELETE_COMPLETE");
+    let has_begun = matches!(resource.state(), ResourceState::Deleting | ResourceState::Deleted);
     // If it retained, it left a guard only against owners whose claims it saw.
     let standing = if has_claim { Standing::Departed } else { Standing::Unmarked };
     let counts = if has_claim { stack.goes_whole() } else { stack.phase().is_teardown() };
@@ -172,10 +174,10 @@ fn unmarked(resource: &StackResource, stack: &OwnStack, markers: &[Marker], me: 
     let id = resource.id();
     if let Some(whole @ PhysicalId::Own(id)) = &id {
         let hash = whole.hash();
-        let counts = match resource.status.as_str() {
+        let counts = match resource.state() {
             // One that claimed has released its claim, or left a guard. Of any other nobody knows whether it retains.
-            "DELETE_COMPLETE" => !id.claimed && stack.phase().is_teardown(),
-            "DELETE_IN_PROGRESS" => !id.claimed,
+            ResourceState::Deleted => !id.claimed && stack.phase().is_teardown(),
+            ResourceState::Deleting => !id.claimed,
             _ => true,
         };
         let is_other = hash != me.hash && claims().all(|(key, _)| key.hash != hash);
@@ -186,7 +188,6 @@ fn unmarked(resource: &StackResource, stack: &OwnStack, markers: &[Marker], me: 
             standing: Standing::Unmarked,
         });
     }
-    let is_deployment = [CDK_TYPE, PLAIN_TYPE, &me.resource_type].contains(&resource.resource_type.as_str());
     let digest = Claim::resource_digest(&resource.logical_id);
     let told = match &id {
         // A claim under another hash tells where it is moving to, and not where it still is.
@@ -196,27 +197,22 @@ fn unmarked(resource: &StackResource, stack: &OwnStack, markers: &[Marker], me: 
     let untold = match id {
         Some(PhysicalId::Cdk(_)) if me.request == RequestType::Delete => may_succeed_us(resource, stack),
         Some(PhysicalId::Cdk(_)) => me.request == RequestType::Create && !resource.is_deleted(),
-        _ => me.request != RequestType::Delete && is_deployment && resource.status == "CREATE_IN_PROGRESS",
+        _ => {
+            me.request != RequestType::Delete
+                && me.is_deployment(resource)
+                && resource.state() == ResourceState::Creating
+        }
     };
-    (untold && !told && resource.logical_id != me.logical_id).then(|| untold_owner(resource, me))
-}
-
-/// Where we could write no claim, neither can a deployment that moves here, and its id shows the old place until it is done.
-fn may_move_in(resource: &StackResource, me: &Identity) -> Option<Owner> {
-    let is_deployment = matches!(resource.id()?, PhysicalId::Own(_) | PhysicalId::Cdk(_));
-    let is_updating = resource.status == "UPDATE_IN_PROGRESS" && resource.logical_id != me.logical_id;
-    (is_deployment && is_updating && me.request != RequestType::Delete).then(|| untold_owner(resource, me))
-}
-
-fn untold_owner(resource: &StackResource, me: &Identity) -> Owner {
-    let scope = Scope::Literal(me.destination.prefix.clone());
-    Owner { name: resource.logical_id.clone(), scope, same_stack: true, standing: Standing::Untold }
+    (untold && !told && resource.logical_id != me.logical_id).then(|| {
+        let scope = Scope::Literal(me.destination.prefix.clone());
+        Owner { name: resource.logical_id.clone(), scope, same_stack: true, standing: Standing::Untold }
+    })
 }
 
 /// Whether a resource of the CDK's handler was made or changed by the update that removes ours. It may have taken over
 /// the destination, and on an imported bucket it leaves no marker.
 fn may_succeed_us(resource: &StackResource, stack: &OwnStack) -> bool {
-    matches!(resource.status.as_str(), "CREATE_COMPLETE" | "UPDATE_COMPLETE")
+    resource.state() == ResourceState::Deployed
         && matches!(stack.phase(), StackPhase::Cleanup | StackPhase::Forward)
         && resource.updated.zip(stack.updated).is_none_or(|(created, update_began)| created >= update_began)
 }
@@ -226,23 +222,25 @@ fn may_succeed_us(resource: &StackResource, stack: &OwnStack) -> bool {
 /// That stack is in the middle of an operation. It lists one physical id for each resource, while a replacement has two.
 pub(super) fn is_gone_from_own_stack(marker: &Marker, stack: &OwnStack, me: &Identity) -> bool {
     let (Some(claim), Some(resources)) = (&marker.claim, &stack.resources) else { return false };
-    if claim.leaving && claim.retain && me.request == RequestType::Delete {
+    let holder = stack.holder(&marker.key.hash);
+    // A guard may still show as the claim that it was, if the tags are stale.
+    let may_be_guard = claim.leaving || (holder.is_some() && stack.phase().is_teardown());
+    if may_be_guard && claim.retain && me.request == RequestType::Delete {
         return false;
     }
-    if let Some(holder) = stack.holder(&marker.key.hash) {
+    if let Some(holder) = holder {
         return holder.is_deleted();
     }
     let phase = stack.phase();
     // A list that does not show the asking resource at work may lag, and miss a resource that has just been created.
-    let is_asking =
-        |resource: &StackResource| resource.logical_id == me.logical_id && resource.status.ends_with("_IN_PROGRESS");
+    let is_asking = |resource: &StackResource| resource.logical_id == me.logical_id && resource.state().is_busy();
     if matches!(phase, StackPhase::Forward | StackPhase::UpdateRollback) && !resources.iter().any(is_asking) {
         return false;
     }
     let listed = resources.iter().find(|resource| Claim::resource_digest(&resource.logical_id) == claim.resource);
     // CloudFormation makes up an id for a Create whose answer it did not wait for.
     let cancelled = phase == StackPhase::UpdateRollbackCleanup
-        && listed.is_some_and(|resource| resource.status.starts_with("DELETE_"))
+        && listed.is_some_and(|resource| resource.state().is_removed())
         && matches!(listed.and_then(StackResource::id), Some(PhysicalId::Foreign(_)));
     let superseded = me.made(claim) && me.request != RequestType::Delete && phase == StackPhase::Forward;
     listed.is_none() || phase.is_teardown() || cancelled || superseded

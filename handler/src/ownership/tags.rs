@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use tokio::time::{Instant, sleep};
 
-use super::Marker;
+use super::{Claim, Coverage, Marker};
 use crate::cloud::{Bucket, CallError, CallResult, Fault, Tags};
 
 /// The least time that another writer is given to get from its reading to its write.
@@ -28,7 +28,15 @@ impl TagChange {
     fn applied_to(&self, tags: &Tags) -> Tags {
         let mut tags = tags.clone();
         tags.retain(|key, _| !self.remove.contains(key));
-        tags.extend(self.set.clone());
+        // Two copies of one request can disagree on what they found, and must not keep undoing each other.
+        let but_for_findings = |value: &String| {
+            Claim::parse(value).map(|claim| (Claim { found_empty: false, ..claim }, Coverage::of_claim(value)))
+        };
+        let is_there = |(key, value): &(String, String)| {
+            tags.get(key).and_then(but_for_findings).is_some_and(|found| Some(found) == but_for_findings(value))
+        };
+        let set = self.set.clone().filter(|set| !is_there(set));
+        tags.extend(set);
         tags
     }
 }

@@ -1,109 +1,179 @@
-//! Reads the two witnesses of ownership: the bucket's tags, and CloudFormation.
+//! Reads the two sources of evidence about ownership: the bucket's tags, and CloudFormation.
 
 use std::collections::BTreeSet;
+use std::sync::Mutex;
+use std::time::Duration;
 
 use futures::future::join_all;
+use tokio::time::{Instant, sleep, timeout};
 
-use super::owners::is_gone_from_own_stack;
-use super::{Identity, Marker, OwnStack, StackPhase};
-use crate::cloud::{Bucket, CallError, Cloud, Tags};
+use super::monitor::{is_unavailable, read_stack};
+use super::owners::{STACK_TAG, is_gone_from_own_stack};
+use super::{Coverage, Identity, Liveness, Marker, OtherStacks, OwnStack, Scope, StackMonitor, StackPhase, Timing};
+use crate::cloud::{Bucket, CallError, CallResult, Cloud, Tags};
+use crate::context::lock;
 use crate::error::Result;
-use crate::event::Arn;
+use crate::event::{Arn, Event};
 
+/// What the bucket's tags and CloudFormation said at one moment.
 #[derive(Clone, Debug)]
 pub struct Witness {
     /// An error here is lasting: tags are denied or unsupported, or the bucket is gone.
     pub tags: Result<Tags, CallError>,
-    /// `None` where CloudFormation cannot be read, or does not know the stack.
+    /// This is `None` where CloudFormation is not to be had, or does not know the stack.
     pub stack: Option<OwnStack>,
     /// The tags of claims whose stack or resource is proven gone.
     pub dead: BTreeSet<String>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Liveness {
-    Alive,
-    Gone,
-    Unknown,
-}
-
 impl Witness {
+    /// Takes a single reading, in which only claims of the caller's own stack can be found dead.
     pub async fn read(cloud: &dyn Cloud, bucket: &dyn Bucket, me: &Identity) -> Result<Self> {
-        let (tags, mut stack) = tokio::join!(bucket.tags(), OwnStack::read(cloud, &me.stack));
-        if let Some(error) = tags.as_ref().err().filter(|error| error.is_transient()) {
-            return Err(error.clone().into());
-        }
-        let markers = tags.as_ref().map(Marker::all).unwrap_or_default();
-        let others = markers.iter().filter(|marker| marker.key.hash != me.hash);
-        let (own, foreign): (Vec<_>, Vec<_>) = others
-            .filter_map(|marker| Some((marker, marker.claim.as_ref()?)))
-            .partition(|(_, claim)| claim.stack == me.stack);
-
-        let gone = |stack: &Option<OwnStack>| -> BTreeSet<String> {
-            let is_gone =
-                |marker: &&Marker| stack.as_ref().is_some_and(|stack| is_gone_from_own_stack(marker, stack, me));
-            own.iter().map(|(marker, _)| *marker).filter(is_gone).map(|marker| marker.tag.clone()).collect()
+        let tags = read_tags(bucket).await?;
+        let stack = match read_stack(cloud, &me.stack, true).await {
+            Err(error) if is_unavailable(error.fault()) => return Err(error.into()),
+            result => result.ok().flatten().map(|(stack, _)| stack),
         };
-        let mut dead = gone(&stack);
-        if !dead.is_empty() {
-            // The stack was read alongside the tags, so perhaps before a new resource began and wrote its claim.
-            stack = OwnStack::read(cloud, &me.stack).await.or(stack.map(|old| OwnStack { resources: None, ..old }));
-            dead = gone(&stack);
-        }
-        if stack.is_some() {
-            let account = Arn::parse(&me.stack).map(|arn| arn.account);
-            let answers = join_all(foreign.iter().map(|(marker, _)| liveness(cloud, marker, account))).await;
-            let gone = foreign.iter().zip(answers).filter(|(_, answer)| *answer == Liveness::Gone);
-            dead.extend(gone.map(|((marker, _), _)| marker.tag.clone()));
-        }
-        Ok(Self { tags, stack, dead })
+        let mut witness = Self { tags, stack, dead: BTreeSet::new() };
+        witness.dead = witness.gone_from_own_stack(me).into_iter().map(|marker| marker.tag).collect();
+        Ok(witness)
     }
 
+    /// The markers of single owners.
     pub fn markers(&self) -> Vec<Marker> {
-        self.tags.as_ref().map(Marker::all).unwrap_or_default()
+        let mut markers = self.tags.as_ref().map(Marker::all).unwrap_or_default();
+        markers.retain(|marker| !marker.is_overflow());
+        markers
+    }
+
+    /// Whether the bucket is a resource of `stack`.
+    pub(crate) fn is_bucket_of(&self, stack: &str) -> bool {
+        self.tags.as_ref().is_ok_and(|tags| tags.get(STACK_TAG).is_some_and(|own| own == stack))
+    }
+
+    /// The coverage that the claim `marker` states.
+    pub(crate) fn coverage(&self, marker: &Marker) -> Coverage {
+        let value = self.tags.as_ref().ok().and_then(|tags| tags.get(&marker.tag));
+        value.map_or(Coverage::None, |value| Coverage::of_claim(value))
+    }
+
+    fn gone_from_own_stack(&self, me: &Identity) -> Vec<Marker> {
+        let mut markers = self.markers();
+        markers.retain(|marker| {
+            marker.key.hash != me.hash
+                && marker.claim.as_ref().is_some_and(|claim| claim.stack == me.stack)
+                && self.stack.as_ref().is_some_and(|stack| is_gone_from_own_stack(marker, stack, me))
+        });
+        markers
+    }
+
+    fn claims_of_other_stacks(&self, me: &Identity) -> Vec<Marker> {
+        // Without the caller's own stack to go by, "no such stack" may only mean that this is the wrong place to ask.
+        let mut markers = if self.stack.is_some() { self.markers() } else { Vec::new() };
+        markers.retain(|marker| marker.claim.as_ref().is_some_and(|claim| claim.stack != me.stack));
+        markers
     }
 }
 
-impl OwnStack {
-    async fn read(cloud: &dyn Cloud, id: &str) -> Option<Self> {
-        Arn::parse(id)?;
-        let (stack, resources) = tokio::join!(cloud.stack(id), cloud.stack_resources(id));
-        let stack = stack.ok()??;
-        let root = match stack.root.as_deref().filter(|_| StackPhase::of(&stack.status) == StackPhase::Deleting) {
-            Some(root) => cloud.stack(root).await.ok().flatten(),
-            None => None,
+/// One invocation's access to the evidence. It remembers what has been proven, so that nothing is asked twice.
+pub(crate) struct Evidence<'a> {
+    pub own_stack: StackMonitor<'a>,
+    pub other_stacks: OtherStacks<'a>,
+    pub timing: Timing,
+    /// The tags of the claims that have been proven dead by more than one reading, or by another stack's state.
+    proven_dead: Mutex<BTreeSet<String>>,
+    last_tags: Mutex<Tags>,
+}
+
+impl<'a> Evidence<'a> {
+    /// `in_rollback` is what an earlier invocation found.
+    pub fn new(cloud: &'a dyn Cloud, event: &'a Event, timing: Timing, in_rollback: Option<bool>) -> Self {
+        Self {
+            own_stack: StackMonitor::new(cloud, event, timing, in_rollback),
+            other_stacks: OtherStacks::new(cloud, Arn::parse(&event.stack_id).map(|arn| arn.account), timing),
+            timing,
+            proven_dead: Mutex::default(),
+            last_tags: Mutex::default(),
+        }
+    }
+
+    /// Reads the tags, and the event's stack unless it was read within `max_age`. No other stack is asked about.
+    pub async fn read(&self, bucket: &dyn Bucket, me: &Identity, max_age: Duration) -> Result<Witness> {
+        let mut witness = self.read_once(bucket, me, max_age).await?;
+        let mut suspects = self.note_dead(&mut witness, me);
+        suspects.retain(|marker| marker.key.scope.may_overlap(&me.destination.prefix));
+        if !suspects.is_empty() {
+            sleep(self.timing.lag()).await;
+            witness = self.read_once(bucket, me, Duration::ZERO).await?;
+            let confirmed = witness.gone_from_own_stack(me).into_iter().filter(|marker| suspects.contains(marker));
+            lock(&self.proven_dead).extend(confirmed.map(|marker| marker.tag));
+            self.note_dead(&mut witness, me);
+        }
+        Ok(witness)
+    }
+
+    /// Asks about the claims of other stacks whose scope `matters`. Returns whether one has now proven dead.
+    pub async fn check_claims(&self, witness: &mut Witness, me: &Identity, matters: impl Fn(&Scope) -> bool) -> bool {
+        let mut claims = witness.claims_of_other_stacks(me);
+        claims.retain(|marker| !witness.dead.contains(&marker.tag) && matters(&marker.key.scope));
+        let answers = join_all(claims.iter().map(|marker| self.other_stacks.liveness(marker))).await;
+        let dead = claims.into_iter().zip(answers).filter(|(_, answer)| *answer == Liveness::Gone);
+        dead.map(|(marker, _)| self.prove_dead(witness, marker)).count() > 0
+    }
+
+    /// Looks for one claim of a deleted stack, whose tag could be taken. It is not worth a long search.
+    pub async fn find_dead_claim(&self, witness: &mut Witness, me: &Identity) {
+        let search = async {
+            for marker in witness.claims_of_other_stacks(me) {
+                if self.other_stacks.is_stack_gone(&marker).await {
+                    return self.prove_dead(witness, marker);
+                }
+            }
         };
-        let root_rolls_back = root.is_some_and(|root| StackPhase::of(&root.status).is_rollback());
-        Some(Self { status: stack.status, updated: stack.updated, root_rolls_back, resources: resources.ok() })
+        let _ = timeout(2 * self.timing.settle(), search).await;
+    }
+
+    fn prove_dead(&self, witness: &mut Witness, marker: Marker) {
+        lock(&self.proven_dead).insert(marker.tag.clone());
+        witness.dead.insert(marker.tag);
+    }
+
+    async fn read_once(&self, bucket: &dyn Bucket, me: &Identity, max_age: Duration) -> Result<Witness> {
+        let tags = async { read_tags(bucket).await.map(|tags| (tags, Instant::now())) };
+        let ((mut tags, read_at), mut stack) = tokio::try_join!(tags, self.own_stack.stack(max_age))?;
+        // A claim that has come or gone since the stack was read would not match its resource's status.
+        let earlier = std::mem::replace(&mut *lock(&self.last_tags), tags.clone().unwrap_or_default());
+        if !max_age.is_zero() && tags.as_ref().is_ok_and(|tags| !tags.keys().eq(earlier.keys())) {
+            stack = self.own_stack.stack(Duration::ZERO).await?;
+        }
+        if read_at.elapsed() > self.timing.fresh() {
+            tags = read_tags(bucket).await?;
+        }
+        let mut witness = Witness { tags, stack, dead: BTreeSet::new() };
+        // A claim of the caller's own is never dead, though it may be the same tag as one that was.
+        let others = witness.markers().into_iter().filter(|marker| marker.key.hash != me.hash);
+        witness.dead = others.map(|marker| marker.tag).filter(|tag| lock(&self.proven_dead).contains(tag)).collect();
+        Ok(witness)
+    }
+
+    /// Adds the dead claims of the event's stack to `witness`. Returns those that only look dead: while a stack makes
+    /// resources, a stale list of them lacks the newest.
+    fn note_dead(&self, witness: &mut Witness, me: &Identity) -> Vec<Marker> {
+        let Some(stack) = &witness.stack else { return Vec::new() };
+        let may_lag = matches!(stack.phase(), StackPhase::Forward | StackPhase::UpdateRollback);
+        let (suspects, dead): (Vec<_>, Vec<_>) = witness.gone_from_own_stack(me).into_iter().partition(|marker| {
+            let is_past = marker.claim.as_ref().is_some_and(|claim| claim.leaving || me.made(claim));
+            may_lag && !is_past && stack.holder(&marker.key.hash).is_none() && !witness.dead.contains(&marker.tag)
+        });
+        witness.dead.extend(dead.into_iter().map(|marker| marker.tag));
+        suspects
     }
 }
 
-/// Whether the resource behind a claim still exists, as seen from outside its stack. `account` is the caller's: to any
-/// other, a stack looks as if it did not exist.
-pub async fn liveness(cloud: &dyn Cloud, marker: &Marker, account: Option<&str>) -> Liveness {
-    let Some(claim) = &marker.claim else { return Liveness::Unknown };
-    let Some(arn) = Arn::parse(&claim.stack) else { return Liveness::Unknown };
-    if account.is_some_and(|account| account != arn.account) {
-        return Liveness::Unknown;
-    }
-    let status = match cloud.stack(&claim.stack).await {
-        Ok(Some(stack)) => stack.status,
-        Ok(None) if account.is_some() => return Liveness::Gone,
-        _ => return Liveness::Unknown,
-    };
-    if status == "DELETE_COMPLETE" {
-        return Liveness::Gone;
-    }
-    // During an operation, or after one that failed, a stack may hold ids that it does not list.
-    if !status.ends_with("_COMPLETE") {
-        return Liveness::Alive;
-    }
-    let Ok(resources) = cloud.stack_resources(&claim.stack).await else { return Liveness::Unknown };
-    if resources.iter().any(|resource| resource.has_hash(&marker.key.hash) && !resource.is_deleted()) {
-        return Liveness::Alive;
-    }
-    match cloud.stack(&claim.stack).await {
-        Ok(Some(again)) if again.status == status => Liveness::Gone,
-        _ => Liveness::Unknown,
+/// The outer error is one that may pass. The inner one lasts, and is itself evidence.
+async fn read_tags(bucket: &dyn Bucket) -> Result<CallResult<Tags>> {
+    match bucket.tags().await {
+        Err(error) if error.is_transient() => Err(error.into()),
+        tags => Ok(tags),
     }
 }

@@ -95,14 +95,15 @@ impl Entries {
         self.list.shrink_to_fit();
     }
 
-    /// Drops the entries that `wanted` does not take, and gives their memory back.
-    pub(super) fn keep(&mut self, wanted: impl Fn(&str) -> bool) {
+    /// A copy of the entries at `positions`.
+    pub(super) fn subset(&self, positions: impl IntoIterator<Item = usize>) -> Self {
         let mut kept = Self::default();
-        for (at, entry) in self.list.iter().enumerate().filter(|&(at, _)| wanted(self.name(at))) {
+        for at in positions {
+            let entry = &self.list[at];
             kept.push(self.name(at), entry.source, entry.extent, self.recorded(at));
             kept.list.last_mut().into_iter().for_each(|last| last.profile = entry.profile);
         }
-        *self = kept;
+        kept
     }
 }
 

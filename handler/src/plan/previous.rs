@@ -48,8 +48,7 @@ impl Plan {
     }
 
     /// Keeps the entries whose names `wanted` takes.
-    pub fn narrowed(mut self, wanted: impl Fn(&str) -> bool) -> Self {
-        self.entries.keep(wanted);
-        self
+    pub fn narrowed(self, wanted: impl Fn(&str) -> bool) -> Self {
+        self.subset((0..self.entries.len()).filter(|&at| wanted(self.entries.name(at))))
     }
 }

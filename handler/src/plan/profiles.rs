@@ -50,7 +50,7 @@ impl Plan {
                 let pairs = markers.into_iter().flatten().chain(rules.substitutions(class)).collect();
                 let substitution = substitution(&mut substitutions, pairs)?;
                 self.entries[at].profile = self.profiles.len() as u32;
-                self.profiles.push(Profile { headers, stage: rules.stage(class), substitution });
+                self.profiles.push(Arc::new(Profile { headers, stage: rules.stage(class), substitution }));
                 known.insert(kind, self.entries[at].profile);
             }
             self.check_part(at, memory)?;

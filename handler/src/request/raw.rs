@@ -56,6 +56,8 @@ pub struct Properties {
     pub owner_tag: Option<Text>,
     /// Whether sources that hold no file are accepted. Default: false.
     pub allow_empty: Option<Flag>,
+    /// The most files that one release may prune: a count, or a percentage such as 25%. Default: no limit.
+    pub max_deletes: Option<Text>,
     /// Adopt (default), or Fail: a Create refuses a destination that holds files and has no live owner.
     pub on_existing: Option<OnExisting>,
     /// Changed (default), or Always: write unchanged files too.

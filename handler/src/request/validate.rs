@@ -6,7 +6,7 @@ use serde_json::Value;
 
 use super::raw::{self, Properties, WaitProperties};
 use super::scalars::{List, Text, flag, given};
-use super::{DeleteScope, Deployment, InvalidationSpec, Prune, Rewrite, headers, paths, sources};
+use super::{DeleteScope, Deployment, InvalidationSpec, Prune, Rewrite, guards, headers, paths, sources};
 use crate::cloud::BucketAccess;
 use crate::error::{Error, Result};
 use crate::filter::Filter;
@@ -67,6 +67,7 @@ impl Deployment {
             delete_scope: raw.delete_scope.unwrap_or(DeleteScope::Own),
             owner_tag: given(raw.owner_tag).map(|tag| owner_tag(tag, &prefix)).transpose()?,
             allow_empty: flag(raw.allow_empty, false),
+            guards: guards::validate(raw.max_deletes)?,
             on_existing: raw.on_existing,
             rewrite: raw.rewrite.unwrap_or(Rewrite::Changed),
             continue_on_error: flag(raw.continue_on_error, false),

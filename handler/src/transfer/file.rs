@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 
 use bytes::Bytes;
 
-use super::{Change, Facts, Outcome, Transfer, Verdict};
+use super::{Change, Facts, Outcome, RECORD_TAG, Transfer, Verdict};
 use crate::archive::{Extent, Packing};
 use crate::cloud::{Fault, Head};
 use crate::context::{Notice, lock};
@@ -110,7 +110,11 @@ impl<'a> File<'a> {
         let (bucket, key) = (&self.transfer.bucket, self.key());
         let Some(mut head) = bucket.head(&key).await? else { return Ok(None) };
         if self.facts.proof == HeaderProof::Look && (head.has_tags || !self.facts.headers.tags.is_empty()) {
-            head.headers.tags = bucket.object_tags(&key).await?;
+            head.headers.tags = match bucket.object_tags(&key).await {
+                Err(error) if error.fault() == Fault::Missing => return Ok(None),
+                tags => tags?,
+            };
+            head.headers.tags.remove(RECORD_TAG);
         }
         Ok(Some(head))
     }
@@ -120,7 +124,10 @@ impl<'a> File<'a> {
         let (transfer, headers) = (self.transfer, self.facts.headers);
         transfer.may_write().await?;
         let checksum = transfer.algorithm(headers).checksum(&body, crc32);
-        let written = transfer.bucket.put(&self.key(), body, checksum, headers).await?;
+        let (key, body) = (&self.key(), &body);
+        let written = self
+            .begin(|headers| async move { transfer.bucket.put(key, body.clone(), checksum, &headers).await })
+            .await?;
         transfer.opaque.get_or_init(|| written.opaque);
         Ok(Outcome::Written(change))
     }

@@ -60,8 +60,9 @@ impl File<'_> {
         if self.is_copied_in_parts() {
             return self.copy_or_upload_in_parts(lane, change).await;
         }
-        let source = self.plan.source(self.at).as_ref();
-        let written = transfer.bucket.copy(&self.key(), source, transfer.algorithm(headers), headers).await?;
+        let (source, key, algorithm) = (self.plan.source(self.at).as_ref(), &self.key(), transfer.algorithm(headers));
+        let copy = self.begin(|headers| async move { transfer.bucket.copy(key, source, algorithm, &headers).await });
+        let written = copy.await?;
         transfer.opaque.get_or_init(|| written.opaque);
         Ok(Outcome::Written(change))
     }

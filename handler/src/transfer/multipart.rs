@@ -74,6 +74,7 @@ impl File<'_> {
             Some(last) => parts.push(self.send_piece(&open, last).await?.0),
             None => {}
         }
+        self.transfer.may_write().await?;
         self.close(&open.upload, self.transfer.bucket.complete_upload(&open.upload, &parts, Some(crc32)).await)?;
         Ok(Outcome::Written(change))
     }
@@ -111,6 +112,7 @@ impl File<'_> {
         };
         let parts: Vec<Part> =
             stream::iter(0..size.div_ceil(part_size)).map(copy).buffered(lane.parts).try_collect().await?;
+        self.transfer.may_write().await?;
         self.close(&open.upload, bucket.complete_upload(&open.upload, &parts, None).await)
     }
 
@@ -137,7 +139,10 @@ impl File<'_> {
     async fn start(&self, algorithm: Algorithm) -> Result<Upload> {
         let (transfer, key) = (self.transfer, self.key());
         transfer.cx.tell(Notice::Upload(UploadEvent::Opening { key: key.clone() }));
-        let started = transfer.bucket.start_upload(&key, algorithm, self.facts.headers).await?;
+        let name = &key;
+        let started =
+            self.begin(|headers| async move { transfer.bucket.start_upload(name, algorithm, &headers).await });
+        let started = started.await?;
         let opened = UploadEvent::Opened { key: key.clone(), id: started.id.clone(), alone: !started.retried };
         transfer.cx.tell(Notice::Upload(opened));
         transfer.opaque.get_or_init(|| started.opaque);

@@ -100,7 +100,6 @@ fn a_live_claim_keeps_its_tag_when_room_is_needed() {
 #[test]
 fn a_sibling_without_a_marker_counts_by_its_id_even_on_a_later_page() {
     let aws = Testbed::start();
-    fill_tags(&aws.site());
     let template =
         |names| Template::new().site("Docs", files(&aws, &["guide"]).prefix("docs")).site("Root", files(&aws, names));
     let mut stack = aws.stack("web");
@@ -109,6 +108,7 @@ fn a_sibling_without_a_marker_counts_by_its_id_even_on_a_later_page() {
         stack.set_resource(&queue, Some("queue"), "CREATE_COMPLETE");
     }
     stack.deploy(template(&["old"])).assert_success();
+    aws.site().edit_tags(|tags| tags.retain(|key, _| !key.contains("docs")));
     aws.site().put("stale", "x");
     stack.deploy(template(&["new"])).assert_success();
     assert_eq!(aws.site().keys(), ["docs/guide", "new"]);

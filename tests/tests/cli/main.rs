@@ -4,6 +4,7 @@
 
 mod deploying;
 mod digests;
+mod guards;
 mod habits;
 mod owners;
 mod packaging;

@@ -46,6 +46,21 @@ fn only_a_yes_writes_into_an_owned_prefix() {
 }
 
 #[test]
+fn only_a_yes_deletes_more_than_half_of_the_files() {
+    let aws = Testbed::start();
+    let shell = Shell::new(&aws);
+    shell.write("dist/a", "a");
+    ["a", "b", "c"].iter().for_each(|key| drop(aws.site().put(key, "x")));
+    let screen = on_terminal(&shell, "deploy dist s3://site --prune", "[y/N]", "\n").exits(3, &[]).out;
+    assert!(screen.contains(r#"deletes 2 of the 3 files at s3://site/, such as "b", "c""#), "{screen:?}");
+    assert_eq!(aws.site().text("a"), "x");
+    on_terminal(&shell, "deploy dist s3://site --prune", "[y/N]", "y\n").ok();
+    aws.site().put("exactly-half", "x");
+    on_terminal(&shell, "deploy dist s3://site --prune", "[y/N]", "\n").ok();
+    assert_eq!(aws.site().keys(), ["a"]);
+}
+
+#[test]
 fn the_bar_shows_the_rate_and_the_time_left() {
     let aws = Testbed::start();
     let shell = Shell::new(&aws);

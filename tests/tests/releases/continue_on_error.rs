@@ -71,7 +71,7 @@ fn a_failure_in_the_last_stage_still_fails_and_skips_the_prune() {
 /// More keys than one round of deletes takes, of which the first is locked.
 fn lock_one_of_many(aws: &Testbed) {
     aws.site().seed((0..5_500).map(|index| format!("old/{index:04}")));
-    aws.site().fail_delete("old/0000", "AccessDenied", 1);
+    aws.site().fail_delete("old/0000", "AccessDenied", usize::MAX);
 }
 
 #[test]
@@ -90,6 +90,7 @@ fn a_delete_goes_on_past_a_locked_key_and_can_be_repeated() {
     lock_one_of_many(&aws);
     stack.delete().assert_failed(&["5500 succeeded, 1 failed", "old/0000"]);
     assert_eq!(aws.site().keys(), ["old/0000"]);
+    aws.site().fail_delete("old/0000", "AccessDenied", 0);
     stack.delete().assert_success();
     assert_eq!((aws.site().count(), aws.site().markers().len()), (0, 0));
 }
@@ -99,7 +100,7 @@ fn a_delete_of_named_keys_reports_a_locked_one() {
     let aws = Testbed::embedded();
     let props = files(&aws, &["a", "b"]).disposable().set("Prune", false).set("ContinueOnError", true);
     let mut stack = deployed(&aws, &props);
-    aws.site().fail_delete("a", "AccessDenied", 1);
+    aws.site().fail_delete("a", "AccessDenied", usize::MAX);
     stack.delete().assert_failed(&["1 succeeded, 1 failed", "site/a"]);
     assert_eq!(aws.site().keys(), ["a"]);
 }
@@ -109,6 +110,6 @@ fn a_prune_of_the_previous_release_reports_a_locked_key() {
     let aws = Testbed::embedded();
     let release = |names| files(&aws, names).set("Prune", "Deployed").set("ContinueOnError", true);
     let mut stack = deployed(&aws, &release(&["a", "b"]));
-    aws.site().fail_delete("a", "AccessDenied", 1);
+    aws.site().fail_delete("a", "AccessDenied", usize::MAX);
     stack.deploy(release(&["c"])).assert_failed(&["2 succeeded, 1 failed", "site/a"]);
 }

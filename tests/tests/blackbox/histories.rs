@@ -1,0 +1,79 @@
+//! Histories in which the model test has found a fault, step by step through the binary.
+
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use testbed::{Resource, SITE, Template, Testbed};
+
+use crate::support::*;
+
+#[test]
+fn a_declared_owner_that_has_moved_keeps_its_old_place_until_the_stack_commits() {
+    let aws = Testbed::start();
+    let template = |prefix: &str, page| {
+        let marker = format!("cr-owned:{prefix}:0000aaaa");
+        let docs = files(&aws, &["guide"]).prefix(prefix).set("OwnerTag", &marker).disposable();
+        Template::new().site("Docs", docs).marker(SITE, &marker).site("Root", files(&aws, &[page]))
+    };
+    let mut stack = aws.stack_with("web", &quick_function(&aws));
+    stack.deploy(template("v1", "one")).assert_success();
+    stack.deploy(template("v2", "two").then_a_sibling_fails()).assert_rolled_back();
+    assert_eq!(aws.site().text("v1/guide"), "guide");
+    stack.deploy(template("v3", "three")).assert_success();
+    assert_eq!(marker_keys(&aws.site()).len(), 2);
+}
+
+#[test]
+fn a_guard_that_still_shows_as_a_claim_protects_the_retained_files() {
+    let aws = Testbed::start();
+    let (keeper, other) = (Resource::new("Keeper", files(&aws, &["kept"])), files(&aws, &["other"]).disposable());
+    let mut stack = aws.stack("web");
+    stack.deploy(Template::from(keeper.clone()).site("Other", &other)).assert_success();
+    // The keeper's Delete has ended, and a stale reply does not show what it did to its claim.
+    stack.set_status("DELETE_IN_PROGRESS");
+    stack.set_resource(&keeper, Some(&stack.physical_id("Keeper")), "DELETE_COMPLETE");
+    stack.delete_event(&stack.physical_id("Other"), &Resource::new("Other", other)).answer().assert_success();
+    assert_eq!(aws.site().keys(), ["kept", "other"]);
+}
+
+#[test]
+fn a_guard_does_not_outlive_a_claim_that_it_has_itself_brought_back() {
+    let aws = Testbed::start();
+    let (keeper, other) = (files(&aws, &["kept"]), Resource::new("Other", files(&aws, &["other"]).disposable()));
+    let mut stack = aws.stack("web");
+    stack.deploy(Template::from(other.clone()).site("Keeper", &keeper)).assert_success();
+    stack.set_status("DELETE_IN_PROGRESS");
+    let is_first = AtomicBool::new(true);
+    let writing = aws.hold(move |call| call.is("PutBucketTagging") && is_first.swap(false, Ordering::SeqCst));
+    let guarding = stack.delete_event(&stack.physical_id("Keeper"), &Resource::new("Keeper", keeper)).send();
+    writing.reached();
+    stack.delete_event(&stack.physical_id("Other"), &other).answer().assert_success();
+    stack.set_resource(&other, Some(&stack.physical_id("Other")), "DELETE_COMPLETE");
+    writing.open();
+    guarding.wait().assert_success();
+    assert_eq!(marker_keys(&aws.site()), NONE);
+}
+
+#[test]
+fn two_copies_of_a_create_that_disagree_on_what_they_found_settle_on_one_claim() {
+    let aws = Testbed::start();
+    let bucket = aws.site();
+    // This plays the other copy, which has found the first one's files.
+    aws.after_request(move |call| {
+        if call.is("PutBucketTagging") {
+            bucket.edit_tags(|tags| tags.values_mut().for_each(|value| *value = value.replace("+es", "+s")));
+        }
+    });
+    let outcome = create(&aws, &files(&aws, &["a"])).assert_success();
+    assert_eq!(outcome.calls_to("PutBucketTagging").len(), 1);
+    assert_eq!(marker_keys(&aws.site()).len(), 1);
+}
+
+#[test]
+fn an_object_that_goes_between_the_look_at_its_headers_and_at_its_tags_is_written() {
+    let aws = Testbed::start();
+    let bucket = aws.site();
+    bucket.put("a", "a");
+    aws.on_request(move |call| call.is("GetObjectTagging").then(|| bucket.remove("a")).and(None));
+    let rules = serde_json::json!([{ "Match": "*", "Tags": { "team": "web" } }]);
+    assert_eq!(create(&aws, &files(&aws, &["a"]).set("Rules", rules)).assert_success().written(), ["a"]);
+}
