@@ -13,8 +13,8 @@ use tokio::task::{JoinHandle, spawn_local};
 use tokio::time::{Instant, sleep, timeout};
 
 use crate::cloud::Aws;
+use crate::live_files::Actor;
 use crate::safety;
-use crate::spec::Handler;
 use crate::world::{Request, State, Trouble, World};
 
 /// Returns the first answer. The work goes on if the caller stops waiting.
@@ -26,11 +26,7 @@ pub async fn deliver(world: &World, request: Request) -> (usize, Answer) {
             "#{number} {:?} {} {:?}, trouble {:?}, {:?}",
             event.request_type, event.logical_resource_id, event.physical_resource_id, request.trouble, request.spec
         ));
-        let by_cdk = match request.spec.handler {
-            Handler::Ours => false,
-            Handler::Cdk => true,
-            Handler::Inherited => request.is(RequestType::Create),
-        };
+        let by_cdk = request.is_by_cdk();
         let trouble = request.trouble;
         state.requests.push(request);
         if by_cdk {
@@ -56,7 +52,6 @@ fn start(world: &World, number: usize, delay: u64) -> JoinHandle<Answer> {
         sleep(Duration::from_millis(delay)).await;
         let answer = invoke(&world, number).await;
         let state = &mut *world.state();
-        state.requests[number].answered = true;
         state.running.remove(state.running.iter().position(|&running| running == number).unwrap());
         state.note(format!("#{number} answers {} {:?}", answer.id, answer.result.as_ref().map(drop)));
         answer
@@ -88,7 +83,7 @@ async fn invoke(world: &World, number: usize) -> Answer {
         request: number,
         salt: world.random(|rng| rng.u64(..)),
         calls: Arc::default(),
-        seen: Arc::default(),
+        tags_read: Arc::default(),
     };
     let mut cx = Context {
         cloud: Arc::new(aws),
@@ -107,7 +102,7 @@ async fn invoke(world: &World, number: usize) -> Answer {
     loop {
         if let Trouble::ShortTimeout(time) = trouble {
             let stop_at = Instant::now() + Duration::from_millis(time);
-            cx.deadline = Deadline { stop_at, drop_at: stop_at + Duration::from_millis(150) };
+            cx.deadline = Deadline { stop_at, drop_at: stop_at + Duration::from_secs(60) };
         }
         match handle(&cx, &event, cursor).await {
             Ending::Answered(answer) => return answer,
@@ -124,11 +119,12 @@ fn cdk_handler(state: &mut State, number: usize) -> Answer {
     let spec = &request.spec;
     state.running.iter().for_each(|&running| state.requests[running].alone = false);
     if request.is(RequestType::Create) {
-        spec.files().for_each(|(key, text)| state.write(&key, text, Default::default(), Some(request.tenant)));
+        spec.files().for_each(|(key, text)| state.write(&key, text, Default::default(), Actor::Request(number)));
     } else if !spec.retain && !state.tags.keys().any(|tag| tag.starts_with(&spec.cdk_tag_start())) {
-        state.check("the CDK's handler spares its successor", safety::cdk_breach(state, &request));
+        let (breach, gap) = (safety::cdk_breach(state, &request), state.tenants.iter().find_map(|it| it.marker_gap));
+        state.check_unless("the CDK's handler spares its successor", breach, gap);
         let keys: Vec<_> = state.objects.keys().filter(|key| key.starts_with(&spec.prefix())).cloned().collect();
-        keys.iter().for_each(|key| state.remove(key));
+        keys.iter().for_each(|key| state.remove(key, number));
     }
     let id = request.event.physical_resource_id.unwrap_or(format!("aws.cdk.s3deployment.{number}"));
     Answer { id, result: Ok(Default::default()) }

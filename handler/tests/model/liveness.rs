@@ -4,21 +4,31 @@ use bucket_deployer::event::RequestType;
 use bucket_deployer::response::Answer;
 use tokio::time::Instant;
 
+use crate::allowance::Allowance;
+use crate::live_files::Actor;
 use crate::safety::has_claim;
 use crate::spec::{Handler, Marking, Prune};
 use crate::world::{Life, Request, Sight, State, TagApi, Tenant, Trouble};
 
 pub fn check_answer(state: &mut State, number: usize, answer: &Answer) {
+    state.requests[number].succeeded = answer.result.is_ok();
     let request = &state.requests[number].clone();
-    if request.spec.handler == Handler::Cdk
-        || (request.spec.handler != Handler::Ours && request.is(RequestType::Create))
-    {
+    if request.is_by_cdk() {
         return;
     }
     let breach = |found: Option<String>| found.map(|found| format!("#{number}: {found}"));
     if let Err(reason) = &answer.result {
         if reason.contains("no deployment owns") {
             state.check("OnExisting refuses only strays", breach(wrong_refusal(state, request)));
+        } else if reason.contains("Nothing was written") {
+            let is_guarded =
+                request.spec.max_deletes.is_some() || (request.spec.is_empty_build && !request.may_prune_all());
+            let is_wrong =
+                request.in_rollback || !is_guarded || (request.writes > 0 && request.trouble == Trouble::None);
+            state.check(
+                "a guard refuses before any write, and never a rollback",
+                breach(is_wrong.then(|| reason.clone())),
+            );
         } else {
             let harmless = matches!(
                 request.trouble,
@@ -32,18 +42,26 @@ pub fn check_answer(state: &mut State, number: usize, answer: &Answer) {
     }
     state.check("a failed write fails", breach(request.write_failed.then(|| "it succeeds".to_owned())));
     if request.is(RequestType::Delete) {
-        if request.alone && is_last_owner(state, request.tenant, |_| false) && !may_keep(state, request) {
-            state.check("the last owner's files go", breach(leftover(state, request.tenant)));
+        if request.alone && has_all_evidence(state, request.tenant) && !may_keep(state, request) {
+            if is_last_owner(state, request.tenant, |_| false) {
+                state.check("the last owner's files go", breach(leftover(state, request.tenant)));
+            } else if is_enclosed_by_other_stacks(state, request.tenant) {
+                let left = own_alone(state, request.tenant).find(|key| request.spec.names(key));
+                state.check("an owner under another cleans up after itself", breach(left.cloned()));
+            }
         }
         return;
     }
-    state.tenants[request.tenant].served.get_or_insert(Instant::now());
-    let missing = request.spec.files().find(|(key, text)| match state.objects.get(key) {
-        Some(object) => request.alone && object.text != *text,
-        None => request.alone || state.deleted.get(key).is_none_or(|when| *when < request.began),
-    });
-    state.check("a release is whole", breach(missing.map(|(key, _)| key)));
-    if request.alone && request.spec.prune != Prune::Off {
+    let tenant = &mut state.tenants[request.tenant];
+    tenant.served.get_or_insert(Instant::now());
+    tenant.lost.clear();
+    if request.alone {
+        let missing = request.spec.files().find(|(key, text)| state.objects.get(key).is_none_or(|it| it.text != *text));
+        state.check("a release is whole", breach(missing.map(|(key, _)| key)));
+    }
+    // Without the stack, a guard cannot tell a rollback, and leaves the prune out.
+    let is_guarded = state.sight == Sight::None && (request.spec.max_deletes.is_some() || request.spec.is_empty_build);
+    if request.alone && request.spec.prune != Prune::Off && has_all_evidence(state, request.tenant) && !is_guarded {
         state.check("stale files go", breach(stale(state, request)));
     }
     if request.alone && request.spec.refuse_existing && request.is(RequestType::Create) {
@@ -94,17 +112,59 @@ fn neighbours(state: &State, me: usize, ignore: impl Fn(usize) -> bool) -> Vec<S
     prefixes
 }
 
+/// Whether the tenant's requests can learn all that there is to know. Otherwise they keep files in doubt.
+fn has_all_evidence(state: &State, me: usize) -> bool {
+    let is_root_hidden = state.sight == Sight::Own && state.stacks[state.tenants[me].stack].root.is_some();
+    let saw_stale = state.requests.iter().any(|request| request.tenant == me && request.read_stale_tags);
+    state.can_claim()
+        && state.may_tag_objects
+        && state.sight != Sight::None
+        && !is_root_hidden
+        && !saw_stale
+        && state.tenants.iter().all(|tenant| tenant.marker_gap.is_none())
+}
+
+/// The keys that the tenant made, that nobody else has ever named or touched, and that it has been able to record.
+fn own_alone(state: &State, me: usize) -> impl Iterator<Item = &String> {
+    let is_plain = |request: &Request| {
+        request.spec.handler == Handler::Ours && request.spec.marking != Marking::Inferred && request.succeeded
+    };
+    let is_orderly = !state.is_from_0_1 && state.requests.iter().all(|it| is_plain(it) && !it.in_rollback);
+    let is_own = move |key: &String| {
+        let mut naming = state.requests.iter().filter(|request| request.spec.names(key));
+        // A key that was written before a newcomer showed may have been that one's too, for all that anyone can tell.
+        naming.all(|request| request.tenant == me && (request.alone || request.found_empty == Some(true)))
+            && !matches!(state.last_actor.get(key), Some(Actor::Hand))
+    };
+    // One that has only adopted files may have put off its records, as for a rename.
+    let has_recorded = |at: usize| state.requests.iter().any(|request| request.tenant == at && request.writes > 0);
+    let is_orderly = is_orderly && (0..state.tenants.len()).all(has_recorded);
+    state.objects.iter().filter(move |(key, it)| is_orderly && it.creator == Some(me) && is_own(key)).map(|it| it.0)
+}
+
 fn stale(state: &State, request: &Request) -> Option<String> {
     let (spec, others) = (&request.spec, neighbours(state, request.tenant, |_| false));
-    let prefix = spec.prefix();
-    let sweeps = spec.prune == Prune::All && state.tag_api != TagApi::Denied && !others.contains(&prefix);
+    let (prefix, own) = (spec.prefix(), own_alone(state, request.tenant).collect::<Vec<_>>());
     let mut unnamed = state.objects.iter().filter(|(key, _)| spec.includes(key) && !spec.names(key));
     let found = unnamed.find(|(key, object)| {
         let was_previous = request.previous().is_some_and(|old| old.text_of(key).as_ref() == Some(&object.text));
-        let is_deeper = others.iter().any(|other| other.len() > prefix.len() && key.starts_with(other));
-        (sweeps || was_previous) && !is_deeper && !request.is_leaving(key) && !request.keeps_as_previous(key)
+        let must_go = match others.iter().any(|other| key.starts_with(other)) {
+            true => was_previous && own.contains(key),
+            false => was_previous || (spec.prune == Prune::All && !others.contains(&prefix)),
+        };
+        must_go && !request.is_leaving(key) && !request.keeps_as_previous(key)
     });
     found.map(|(key, _)| key.clone())
+}
+
+/// Whether a disposable tenant lies under the prefixes of other stacks, and overlaps nobody else.
+fn is_enclosed_by_other_stacks(state: &State, me: usize) -> bool {
+    let (own, prefix) = (&state.tenants[me], state.tenants[me].spec.prefix());
+    let encloses = |at: usize| {
+        let other = &state.tenants[at];
+        other.stack != own.stack && other.spec.prefix().len() < prefix.len() && other.spec.marking == Marking::Claimed
+    };
+    is_last_owner(state, me, encloses)
 }
 
 /// Whether a Delete of `me` has every reason to delete.
@@ -119,7 +179,7 @@ fn is_last_owner(state: &State, me: usize, ignore: impl Fn(usize) -> bool) -> bo
         && tenant.served.is_some()
         && tenant.spec.handler != Handler::Cdk
         && state.tag_api != TagApi::Denied
-        && !stack.status.contains("ROLLBACK")
+        && [Some(tenant.stack), stack.root].into_iter().flatten().all(|at| !state.stacks[at].status.contains("ROLLBACK"))
         && !neighbours(state, me, ignore).iter().any(overlaps)
 }
 
@@ -133,8 +193,7 @@ fn asked_to_retain(state: &State, tenant: &Tenant) -> bool {
 fn may_keep(state: &State, request: &Request) -> bool {
     let tenant = &state.tenants[request.tenant];
     let has_moved = state.stacks[tenant.stack].rows[&tenant.logical_id].physical_id != tenant.id;
-    let met_guard = request.met.iter().any(|&at| at != request.tenant && state.tenants[at].life == Life::Gone);
-    (has_moved && matches!(request.trouble, Trouble::Denied(_))) || (met_guard && state.sight == Sight::None)
+    has_moved && matches!(request.trouble, Trouble::Denied(_))
 }
 
 fn leftover(state: &State, me: usize) -> Option<String> {
@@ -148,8 +207,8 @@ pub fn check_stack_deletion(before: &State, state: &mut State, stack: usize) {
         let tenant = &before.tenants[at];
         members.contains(&at) && has_claim(before, tenant) && !tenant.spec.retain
     };
-    for &me in members.iter().filter(|&&at| goes(at) && before.sight != Sight::None) {
-        if is_last_owner(before, me, goes) {
+    for &me in members.iter().filter(|&&at| goes(at)) {
+        if has_all_evidence(state, me) && is_last_owner(before, me, goes) {
             // What lies under a deeper prefix is that owner's to delete or to leave.
             let own = &before.tenants[me].spec;
             let deeper =
@@ -164,17 +223,32 @@ pub fn check_stack_deletion(before: &State, state: &mut State, stack: usize) {
 
 /// With nothing running, the claims are those of the living.
 pub fn check_claims(state: &mut State) {
-    // A handler that cannot read its stack takes every Delete for part of a teardown, and may leave a guard.
-    let may_guard = |tenant: &Tenant| {
-        let lives = !["DELETE_COMPLETE", "ROLLBACK_COMPLETE"].contains(&state.stacks[tenant.stack].status);
-        let haunted = state.tenants.iter().any(|other| other.stack == tenant.stack && other.may_leave_claim);
-        state.sight == Sight::None && (lives || haunted) && (tenant.spec.retain || asked_to_retain(state, tenant))
-    };
-    let is_excused = |tenant: &Tenant| tenant.life == Life::Live || tenant.may_leave_claim || may_guard(tenant);
-    let orphan = state.claimed().find(|&(_, at)| !is_excused(&state.tenants[at])).map(|(tag, _)| tag.clone());
-    state.check("no claim is left behind", orphan);
-    let unmarked = state.tenants.iter().enumerate().find(|&(at, tenant)| {
+    let dead =
+        state.claimed().filter(|&(_, at)| state.tenants[at].life != Life::Live && !state.tenants[at].never_deleted);
+    let dead: Vec<_> = dead.map(|(tag, at)| (tag.clone(), why_claim_may_stay(state, at))).collect();
+    state.check("no claim is left behind", None);
+    for (tag, allowance) in dead {
+        state.check_unless("no claim is left behind", Some(tag), allowance);
+    }
+    let is_unmarked = |&(at, tenant): &(usize, &Tenant)| {
         tenant.life == Life::Live && has_claim(state, tenant) && state.claimed().all(|(_, owner)| owner != at)
+    };
+    let unmarked: Vec<_> = state.tenants.iter().enumerate().filter(is_unmarked).map(|(_, it)| it.clone()).collect();
+    state.check("an owner keeps its claim", None);
+    for tenant in unmarked {
+        let by_sight = (state.sight == Sight::None).then_some(Allowance::StackDenied);
+        state.check_unless("an owner keeps its claim", Some(tenant.logical_id), tenant.marker_gap.or(by_sight));
+    }
+}
+
+/// A claim that is left behind loses no file. A guard also stays for as long as any dead claim of its stack does.
+fn why_claim_may_stay(state: &State, at: usize) -> Option<Allowance> {
+    let stack = state.tenants[at].stack;
+    let saw_stale = state.requests.iter().any(|request| {
+        let tenant = &state.tenants[request.tenant];
+        tenant.stack == stack && (request.read_stale_tags || tenant.misread_neighbour || request.saw_only_stale_status)
     });
-    state.check("an owner keeps its claim", unmarked.map(|(_, tenant)| tenant.logical_id.clone()));
+    let of_stack = state.tenants.iter().filter(|other| other.stack == stack).find_map(|other| other.may_leave_claim);
+    let by_sight = (state.sight == Sight::None).then_some(Allowance::StackDenied);
+    of_stack.or(by_sight).or((state.is_rough && saw_stale).then_some(Allowance::StaleReplies))
 }

@@ -1,46 +1,49 @@
-//! What must never happen, judged at the moment of each write and delete. Nothing here reads a claim or an id: the
-//! verdicts come from the templates and from what CloudFormation has done. Each exception is a limit that
-//! docs/ownership.md states.
+//! What a request must never do by its own properties, judged at the moment of each write and delete. Nothing here
+//! reads a claim, a record or an id: the verdicts come from the templates and from what CloudFormation has done.
 
 use std::time::Duration;
 
 use bucket_deployer::cloud::Tags;
 use bucket_deployer::event::RequestType;
 
+use crate::allowance::{self, Allowance};
 use crate::spec::{Handler, Marking, Prune};
 use crate::world::{Life, Object, Request, Sight, State, TagApi, Tenant};
 
-/// How long the calls that follow a look at the stack may take.
-const GRACE: Duration = Duration::from_millis(900);
+/// How long after its cancellation a request may still send a write: until its next look at the stack, which on a bad
+/// day may be stale.
+fn grace(state: &State) -> Duration {
+    Duration::from_millis(if state.is_rough { 6_000 } else { 4_100 })
+}
 
 pub fn tag_breach(state: &State, new: &Tags) -> Option<String> {
-    let mut foreign = state.tags.iter().filter(|(key, _)| !state.claims.contains_key(*key));
+    let is_ours = |key: &str| state.claims.contains_key(key) || key.starts_with("cr-owned-records:");
+    let mut foreign = state.tags.iter().filter(|(key, _)| !is_ours(key));
     foreign.find(|(key, value)| new.get(*key) != Some(value)).map(|(key, _)| format!("{key} is lost or changed"))
 }
 
-pub fn write_breach(state: &State, number: usize, key: &str) -> Option<String> {
+pub fn check_wanted(state: &mut State, number: usize) {
     let request = &state.requests[number];
-    let foreign = request.is(RequestType::Delete) || !request.spec.names(key);
-    (foreign || is_unwanted(request)).then(|| format!("#{number} writes {key}"))
+    let is_late = request.unwanted.is_some_and(|since| since.elapsed() > grace(state));
+    let allowance = allowance::for_unwanted_work(state, request);
+    state.check_unless("only wanted work writes", is_late.then(|| format!("#{number} goes on")), allowance);
 }
 
-fn is_unwanted(request: &Request) -> bool {
-    request.unwanted.is_some_and(|since| since.elapsed() > GRACE)
+pub fn check_write(state: &mut State, number: usize, key: &str) {
+    check_wanted(state, number);
+    let request = &state.requests[number];
+    let is_foreign = request.is(RequestType::Delete) || !request.spec.names(key);
+    state.check("a request writes only its own keys", is_foreign.then(|| format!("#{number} writes {key}")));
 }
 
-/// A delete takes no condition, so it is judged by the object as the invocation has last `seen` it.
-pub fn delete_breach(state: &State, number: usize, key: &str, seen: Option<&Object>) -> Option<String> {
-    let (request, object) = (&state.requests[number], state.objects.get(key)?);
-    let object = seen.unwrap_or(object);
-    let own = match request.event.request_type {
-        _ if is_unwanted(request) => Some("nobody waits for the request"),
-        RequestType::Delete => removal_breach(state, request, key, object),
-        _ => prune_breach(state, request, key, object),
+pub fn check_delete(state: &mut State, number: usize, key: &str) {
+    let (request, Some(object)) = (&state.requests[number], state.objects.get(key)) else { return };
+    let (why, allowance) = match request.event.request_type {
+        RequestType::Delete => removal_breach(state, request, key, object).unzip(),
+        _ => prune_breach(state, request, key, object).map(|why| (why, None)).unzip(),
     };
-    let others = state.tenants.iter().enumerate().filter(|(at, _)| *at != request.tenant);
-    let mut others = others.filter(|&(at, _)| needs(state, at, request, key, object) && can_see(state, request, at));
-    let why = own.map(str::to_owned).or_else(|| Some(format!("{} needs it", others.next()?.1.logical_id)))?;
-    Some(format!("{why}, yet #{number} deletes {key}"))
+    let breach = why.map(|why| format!("{why}, yet #{number} deletes {key}"));
+    state.check_unless("a request deletes only what its properties allow", breach, allowance.flatten());
 }
 
 fn is_previous(request: &Request, key: &str, object: &Object) -> bool {
@@ -60,84 +63,60 @@ fn prune_breach(state: &State, request: &Request, key: &str, object: &Object) ->
             spec.prune == Prune::Deployed && !request.previous().is_some_and(|old| old.names(key)),
             "the previous release did not name it",
         ),
-        (state.tag_api == TagApi::Denied && !is_previous(request, key, object), "the tags cannot be read"),
-    ];
-    rules.into_iter().find_map(|(broken, why)| broken.then_some(why))
-}
-
-fn removal_breach(state: &State, request: &Request, key: &str, object: &Object) -> Option<&'static str> {
-    let (spec, tenant) = (&request.spec, &state.tenants[request.tenant]);
-    let undoes =
-        tenant.served.is_none() && spec.handler == Handler::Ours || (request.in_rollback && state.sight != Sight::None);
-    let rules = [
-        (spec.retain, "the resource retains"),
-        (tenant.moved_retaining && has_claim(state, tenant), "the resource retains since its move"),
-        (!spec.takes(key), "the key is not the resource's"),
-        (tenant.id.is_none(), "CloudFormation made the id up"),
-        (state.tag_api == TagApi::Denied, "the tags cannot be read"),
-        (undoes && object.since < tenant.born, "the file was there before the deployment that is undone"),
         (
-            state.declared().any(|(_, prefix)| prefix == spec.prefix()) && !arrives_meanwhile(state, request),
-            "a marker is declared",
+            state.tag_api == TagApi::Denied && !is_previous(request, key, object) && object.headers.tags.is_empty(),
+            "the tags cannot be read",
         ),
+        (spec.is_empty_build && !request.may_prune_all(), "its source is empty"),
     ];
     rules.into_iter().find_map(|(broken, why)| broken.then_some(why))
 }
 
-/// Whether the bucket's stack may have declared a marker since the request looked.
-fn arrives_meanwhile(state: &State, request: &Request) -> bool {
-    let busy = |stack: &&crate::world::Stack| stack.holds_bucket && stack.status.ends_with("_IN_PROGRESS");
-    state.stacks.iter().find(busy).is_some_and(|stack| stack.id != request.event.stack_id)
-}
-
-/// Whether the tenant at `at` must be able to rely on `key` while `request` runs.
-fn needs(state: &State, at: usize, request: &Request, key: &str, object: &Object) -> bool {
-    let other = &state.tenants[at];
-    let stack = &state.stacks[other.stack];
-    let same_stack = stack.id == request.event.stack_id;
-    let stays = other.spec.retain || other.spec.marking != Marking::Claimed;
-    let counts = match other.life {
-        // A newcomer cannot stop a request that has already listed an older key and read the markers.
-        Life::Arriving => object.creator == Some(at),
-        Life::Live => object.creator == Some(at) || other.served.unwrap_or(other.born) < request.began,
-        Life::Leaving | Life::Gone => {
-            stays && same_stack && stack.status == "DELETE_IN_PROGRESS" && stack.members.values().any(|&m| m == at)
-        }
-    };
-    let (own, theirs) = (request.spec.prefix(), other.spec.prefix());
-    let deletes = request.is(RequestType::Delete);
-    counts
-        && key.starts_with(&theirs)
-        && match theirs.len().cmp(&own.len()) {
-            std::cmp::Ordering::Greater => true,
-            std::cmp::Ordering::Equal => deletes || !is_previous(request, key, object),
-            std::cmp::Ordering::Less => deletes && same_stack,
-        }
+/// The reason why a Delete must leave `key`, and the allowance if it may take it all the same.
+fn removal_breach(
+    state: &State,
+    request: &Request,
+    key: &str,
+    object: &Object,
+) -> Option<(&'static str, Option<Allowance>)> {
+    let (spec, tenant) = (&request.spec, &state.tenants[request.tenant]);
+    let undoes = tenant.served.is_none() && spec.handler == Handler::Ours || request.in_rollback;
+    let by_stale_tags = request.read_stale_tags.then_some(Allowance::StaleReplies);
+    // A retaining resource's files stay in the deletion of its stack, also when its own Delete has come first.
+    let keeper = state.stacks[tenant.stack].members.values().copied().find(|&at| {
+        let other = &state.tenants[at];
+        let stays = other.spec.retain || other.spec.marking != Marking::Claimed;
+        at != request.tenant && stays && !request.in_rollback && other.life != Life::Live && other.spec.names(key)
+    });
+    let keeper = keeper.filter(|&at| {
+        state.stacks[tenant.stack].status == "DELETE_IN_PROGRESS" && !state.tenants[at].lost.contains(key)
+    });
+    let unguarded = keeper.and_then(|at| {
+        let by_handler = [tenant, &state.tenants[at]]
+            .iter()
+            .any(|it| it.spec.handler != Handler::Ours)
+            .then_some(Allowance::OtherHandler);
+        let by_sight = (state.sight == Sight::None).then_some(Allowance::StackDenied);
+        allowance::for_harm(state, request, at).or(tenant.marker_gap).or(by_handler).or(by_sight)
+    });
+    // A marker that another stack has declared since the request began is that of a newcomer, who looks after itself.
+    let is_declared = request.declared.contains(&spec.prefix()) && state.declared().any(|(_, at)| at == spec.prefix());
+    let rules = [
+        (spec.retain, "the resource retains", None),
+        (tenant.moved_retaining && has_claim(state, tenant), "the resource retains since its move", tenant.marker_gap),
+        (!spec.takes(key), "the key is not the resource's", None),
+        (tenant.id.is_none(), "CloudFormation made the id up", None),
+        (state.tag_api == TagApi::Denied, "the tags cannot be read", None),
+        (undoes && object.since < tenant.born, "the file was there before the deployment that is undone", None),
+        (is_declared, "a marker is declared", by_stale_tags),
+        (keeper.is_some(), "a retaining resource of the stack names it", unguarded),
+    ];
+    rules.into_iter().find_map(|(broken, why, allowance)| broken.then_some((why, allowance)))
 }
 
 pub fn has_claim(state: &State, tenant: &Tenant) -> bool {
     let by_us = tenant.spec.handler == Handler::Ours || tenant.served.is_some();
-    state.can_claim() && tenant.spec.marking == Marking::Claimed && by_us && !tenant.claim_overwritten
-}
-
-/// Whether either witness can tell `request` of the tenant at `at`.
-fn can_see(state: &State, request: &Request, at: usize) -> bool {
-    let other = &state.tenants[at];
-    let stack = &state.stacks[other.stack];
-    let declared = other.spec.declared_tag(&other.logical_id).is_some_and(|tag| state.tags.contains_key(&tag));
-    let row =
-        stack.rows.get(&other.logical_id).filter(|_| state.sight != Sight::None && stack.id == request.event.stack_id);
-    let was_hidden = other.listed > other.born && other.listed >= request.began;
-    let listed = row.filter(|_| !was_hidden).is_some_and(|row| match &row.physical_id {
-        None => !request.is(RequestType::Delete) && state.tag_api != TagApi::Denied,
-        Some(id) if id.starts_with("aws.cdk.") => request.is(RequestType::Create),
-        id => *id == other.id,
-    });
-    // A retaining owner that goes first leaves a guard only against claims.
-    let claim_shows =
-        other.life == Life::Live || other.life == Life::Arriving || has_claim(state, &state.tenants[request.tenant]);
-    let marked = (has_claim(state, other) && claim_shows) || (declared && state.tag_api != TagApi::Denied);
-    (marked && !request.missed.contains(&at)) || listed
+    state.can_claim() && tenant.spec.marking == Marking::Claimed && by_us
 }
 
 /// The CDK's handler is about to empty its prefix.

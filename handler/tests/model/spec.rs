@@ -8,6 +8,9 @@ use zip::write::{SimpleFileOptions, ZipWriter};
 
 pub const NAMES: [&str; 6] = ["index.html", "a.js", "b.js", "app/a.js", "app/x/b.js", "run.log"];
 
+/// The position of the name that an empty build has beside it.
+const INLINE: usize = 2;
+
 /// The last one fits in no tag.
 pub const PREFIXES: [&str; 10] = ["", "", "/", "app", "app", "app/", "app2", "app/x", "a:b", "app/(x)"];
 
@@ -43,6 +46,9 @@ pub struct Spec {
     pub typed_prefix: &'static str,
     /// A bit for each of [`NAMES`], and the version of their bytes.
     pub release: (u8, u8),
+    /// The zip holds no file, and `Files` gives the release its only one.
+    pub is_empty_build: bool,
+    pub max_deletes: Option<u8>,
     pub prune: Prune,
     pub retain: bool,
     pub whole_prefix: bool,
@@ -88,6 +94,8 @@ impl Spec {
             cdk_type,
             typed_prefix: "",
             release: release(rng),
+            is_empty_build: false,
+            max_deletes: (ours && one_in(rng, 10)).then(|| rng.u8(..3)),
             prune: pick(rng, &[Prune::All, Prune::All, Prune::Off, if ours { Prune::Deployed } else { Prune::All }]),
             retain: one_in(rng, 3),
             whole_prefix: ours && one_in(rng, 6),
@@ -107,6 +115,7 @@ impl Spec {
 
     pub fn edit(&mut self, rng: &mut Rng) {
         self.release = release(rng);
+        self.is_empty_build = self.handler == Handler::Ours && one_in(rng, 12);
         self.retain ^= one_in(rng, 5);
         if one_in(rng, 4) {
             self.relocate(rng);
@@ -131,7 +140,13 @@ impl Spec {
 
     /// Each key that the release writes, and its text.
     pub fn files(&self) -> impl Iterator<Item = (String, String)> {
-        contents(self.release).map(|(name, text)| (self.prefix() + name, text)).filter(|(key, _)| self.includes(key))
+        contents((self.name_bits(), self.release.1))
+            .map(|(name, text)| (self.prefix() + name, text))
+            .filter(|(key, _)| self.includes(key))
+    }
+
+    fn name_bits(&self) -> u8 {
+        if self.is_empty_build { 1 << INLINE } else { self.release.0 }
     }
 
     pub fn text_of(&self, key: &str) -> Option<String> {
@@ -139,7 +154,8 @@ impl Spec {
     }
 
     pub fn names(&self, key: &str) -> bool {
-        self.text_of(key).is_some()
+        let name = key.strip_prefix(&self.prefix()).and_then(|name| NAMES.iter().position(|own| *own == name));
+        name.is_some_and(|bit| self.name_bits() >> bit & 1 == 1) && self.includes(key)
     }
 
     /// Whether the last owner's Delete takes `key`.
@@ -171,7 +187,7 @@ impl Spec {
     pub fn properties(&self, logical_id: &str) -> Value {
         let mut properties = json!({
             "SourceBucketNames": ["assets"],
-            "SourceObjectKeys": [format!("{}-{}", self.release.0, self.release.1)],
+            "SourceObjectKeys": [format!("{}-{}", if self.is_empty_build { 0 } else { self.release.0 }, self.release.1)],
             "DestinationBucketName": "site",
             "DestinationBucketKeyPrefix": self.typed_prefix,
             "Prune": match self.prune { Prune::All => "true", Prune::Deployed => "Deployed", Prune::Off => "false" },
@@ -183,6 +199,8 @@ impl Spec {
             ("Exclude", self.exclude.is_some(), json!([self.exclude])),
             ("Rules", self.keep_previous, json!([{"Match": "*.js", "KeepPrevious": "true"}])),
             ("ContinueOnError", self.continue_on_error, json!("true")),
+            ("Files", self.is_empty_build, json!({ NAMES[INLINE]: format!("version {}", self.release.1) })),
+            ("MaxDeletes", self.max_deletes.is_some(), json!(self.max_deletes)),
             ("OnExisting", self.refuse_existing, json!("Fail")),
         ];
         for (name, _, value) in optional.into_iter().filter(|(_, given, _)| *given) {

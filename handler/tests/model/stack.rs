@@ -9,10 +9,11 @@ use fastrand::Rng;
 use futures::future::join_all;
 use tokio::time::{Instant, sleep, timeout_at};
 
+use crate::allowance::Allowance;
 use crate::lambda::deliver;
 use crate::liveness;
 use crate::spec::{Spec, one_in, pick};
-use crate::world::{Life, Request, Sight, State, TagApi, Tenant, Trouble, World};
+use crate::world::{Life, Request, Sight, State, Tenant, Trouble, World};
 
 pub type Template = BTreeMap<String, Spec>;
 
@@ -36,15 +37,16 @@ impl Operation<'_> {
         let (members, creating) = {
             let state = &mut *self.world.state();
             let creating = state.stacks[self.stack].status.is_empty();
-            state.stacks[self.stack].updated = state.clock().filter(|_| !creating);
             (state.stacks[self.stack].members.clone(), creating)
         };
         let old = self.world.state().template(self.stack);
+        self.set_root(if creating { "CREATE_IN_PROGRESS" } else { "UPDATE_IN_PROGRESS" });
         self.enter(if creating { "CREATE_IN_PROGRESS" } else { "UPDATE_IN_PROGRESS" }).await;
-        self.declare(template).await;
+        self.declare(template);
 
-        let cancel_after =
-            self.world.random(|rng| if self.troubled && one_in(rng, 5) { rng.u64(..700) } else { 1 << 30 });
+        let cancel_after = self.world.random(|rng| {
+            if self.troubled && one_in(rng, 5) { pick(rng, &[1, 1, 16]) * rng.u64(..700) } else { 1 << 30 }
+        });
         let cancel_at = Instant::now() + Duration::from_millis(cancel_after);
         let changed = template.iter().filter(|(name, spec)| old.get(*name) != Some(spec));
         let changes = self.each(changed.map(|(name, spec)| self.change(name, spec, cancel_at))).await;
@@ -58,6 +60,7 @@ impl Operation<'_> {
             members.iter().filter(|(name, _)| !template.contains_key(*name)).map(|m| *m.1).collect();
         {
             let state = &mut *self.world.state();
+            state.tenants.iter_mut().filter(|it| it.stack == self.stack).for_each(|it| it.is_changing = false);
             state.stacks[self.stack].members.retain(|name, _| template.contains_key(name));
             for Change { before, after, spec, .. } in changes {
                 state.stacks[self.stack].members.insert(state.tenants[after].logical_id.clone(), after);
@@ -71,9 +74,28 @@ impl Operation<'_> {
             self.clean_up("UPDATE_COMPLETE_CLEANUP_IN_PROGRESS", leaving).await;
         }
         self.enter(if creating { "CREATE_COMPLETE" } else { "UPDATE_COMPLETE" }).await;
+        // A nested stack that was made with success is simply deleted when something else in its root fails.
+        if creating && self.world.state().stacks[self.stack].root.is_some() && self.world.random(|rng| one_in(rng, 3)) {
+            self.set_root("ROLLBACK_IN_PROGRESS");
+            return self.delete_members().await;
+        }
+        self.set_root(if creating { "CREATE_COMPLETE" } else { "UPDATE_COMPLETE" });
     }
 
     pub async fn delete(&self) {
+        self.set_root("DELETE_IN_PROGRESS");
+        self.delete_members().await;
+    }
+
+    fn set_root(&self, status: &'static str) {
+        let state = &mut *self.world.state();
+        if let Some(root) = state.stacks[self.stack].root {
+            state.note(format!("the root of stack{} {status}", self.stack));
+            state.stacks[root].set_status(status, None);
+        }
+    }
+
+    async fn delete_members(&self) {
         let members = self.world.state().stacks[self.stack].members.values().copied().collect();
         self.clean_up("DELETE_IN_PROGRESS", members).await;
         self.enter("DELETE_COMPLETE").await;
@@ -91,7 +113,7 @@ impl Operation<'_> {
                 Some((at, old)) if old.prefix() == spec.prefix() => *at,
                 _ => state.add_tenant(self.stack, name, spec),
             };
-            state.tenants[after].spec = spec.clone();
+            (state.tenants[after].spec, state.tenants[after].is_changing) = (spec.clone(), true);
             let id = before.as_ref().and_then(|(at, _)| state.tenants[*at].id.clone());
             let (kind, status) = match before {
                 Some(_) => (RequestType::Update, "UPDATE_IN_PROGRESS"),
@@ -122,7 +144,8 @@ impl Operation<'_> {
         if tenant.life == Life::Arriving {
             tenant.life = if change.succeeded { Life::Live } else { Life::Leaving };
             // No Delete will come with its id, and only the stack's status could tell the handler so.
-            tenant.may_leave_claim = blind && id == given;
+            tenant.may_leave_claim =
+                tenant.may_leave_claim.or((blind && id == given).then_some(Allowance::StackDenied));
             tenant.id = id.filter(|id| Some(id) != given.as_ref());
         }
         Some(change)
@@ -145,8 +168,9 @@ impl Operation<'_> {
             return self.enter("ROLLBACK_COMPLETE").await;
         }
         self.enter("UPDATE_ROLLBACK_IN_PROGRESS").await;
-        self.declare(old).await;
+        self.declare(old);
         leaving.extend(self.each(changes.iter().map(|change| self.undo(change))).await.into_iter().flatten());
+        self.world.state().tenants.iter_mut().filter(|it| it.stack == self.stack).for_each(|it| it.is_changing = false);
         self.clean_up("UPDATE_ROLLBACK_COMPLETE_CLEANUP_IN_PROGRESS", leaving).await;
         self.enter("UPDATE_ROLLBACK_COMPLETE").await;
     }
@@ -158,9 +182,6 @@ impl Operation<'_> {
         let request = {
             let state = &mut *self.world.state();
             state.tenants[tenant].spec = spec;
-            if tenant != change.after && change.succeeded {
-                state.tenants[tenant].listed = Instant::now();
-            }
             let id = state.tenants[tenant].id.clone();
             if tenant != change.after && change.succeeded && state.rng.bool() {
                 state.set_row(tenant, id, "UPDATE_COMPLETE");
@@ -184,7 +205,7 @@ impl Operation<'_> {
         self.enter(status).await;
         self.each(leaving.iter().map(|&tenant| self.remove(tenant))).await;
         let stack = &mut self.world.state().stacks[self.stack];
-        stack.rows.retain(|_, row| row.status != "DELETE_COMPLETE" || !status.contains("CLEANUP"));
+        stack.edit_rows().retain(|_, row| row.status != "DELETE_COMPLETE" || !status.contains("CLEANUP"));
     }
 
     async fn remove(&self, tenant: usize) {
@@ -227,14 +248,11 @@ impl Operation<'_> {
 
     /// A new phase takes CloudFormation a second.
     async fn enter(&self, status: &'static str) {
-        // A handler that cannot read its stack cannot know that it was cancelled.
-        if self.world.state().sight == Sight::None {
-            self.world.settle().await;
-        }
         {
             let state = &mut *self.world.state();
             state.note(format!("stack{} {status}", self.stack));
-            state.stacks[self.stack].status = status;
+            let updated = state.clock().filter(|_| status == "UPDATE_IN_PROGRESS");
+            state.stacks[self.stack].set_status(status, updated);
             let (id, idle) = (&state.stacks[self.stack].id, status.ends_with("_COMPLETE"));
             for request in state.requests.iter_mut().filter(|request| request.event.stack_id == *id) {
                 if idle || (status.contains("ROLLBACK") && !request.in_rollback) {
@@ -246,19 +264,23 @@ impl Operation<'_> {
     }
 
     /// The bucket gets its template's tags before the resources that depend on it are touched.
-    async fn declare(&self, template: &Template) {
+    fn declare(&self, template: &Template) {
         if !self.world.state().stacks[self.stack].holds_bucket {
             return;
-        }
-        // `PutBucketTagging` takes no condition, so nothing can save a tag that is set between its read and its write.
-        if self.world.state().tag_api == TagApi::WholeSet {
-            self.world.settle().await;
         }
         let state = &mut *self.world.state();
         let tags: Vec<_> = template.iter().filter_map(|(name, spec)| spec.declared_tag(name)).collect();
         state.note(format!("declared: {tags:?}"));
-        state.tags.retain(|_, value| value != "true");
-        state.tags.extend(tags.into_iter().map(|tag| (tag, "true".to_owned())));
+        let is_back = |tag: &String| tags.contains(tag) && !state.tags.contains_key(tag);
+        for tenant in state.tenants.iter_mut().filter(|tenant| tenant.life == Life::Live) {
+            if tenant.spec.declared_tag(&tenant.logical_id).is_some_and(|tag| is_back(&tag)) {
+                tenant.was_undeclared = true;
+            }
+        }
+        state.edit_tags(|all| {
+            all.retain(|_, value| value != "true");
+            all.extend(tags.into_iter().map(|tag| (tag, "true".to_owned())));
+        });
     }
 }
 
@@ -277,9 +299,13 @@ impl State {
             born: Instant::now(),
             served: None,
             moved_retaining: false,
-            may_leave_claim: false,
-            claim_overwritten: false,
-            listed: Instant::now(),
+            may_leave_claim: None,
+            never_deleted: false,
+            marker_gap: None,
+            was_undeclared: false,
+            misread_neighbour: false,
+            is_changing: false,
+            lost: Default::default(),
         });
         self.tenants.len() - 1
     }
@@ -288,7 +314,8 @@ impl State {
         let (Tenant { stack, logical_id, spec, .. }, updated) = (&self.tenants[tenant], self.clock());
         let (resource_type, status) = (spec.resource_type().to_owned(), status.to_owned());
         let row = StackResource { logical_id: logical_id.clone(), physical_id, resource_type, status, updated };
-        self.stacks[*stack].rows.insert(logical_id.clone(), row);
+        let (stack, logical_id) = (*stack, logical_id.clone());
+        self.stacks[stack].edit_rows().insert(logical_id, row);
     }
 
     fn request(
@@ -313,16 +340,25 @@ impl State {
         Request {
             event,
             tenant: at,
+            old_tenant: self.stacks[*stack].members.get(logical_id).copied().unwrap_or(at),
             spec: spec.clone(),
             old,
-            in_rollback: self.stacks[*stack].status.contains("ROLLBACK"),
+            in_rollback: [Some(*stack), self.stacks[*stack].root.filter(|_| kind == RequestType::Delete)]
+                .into_iter()
+                .flatten()
+                .any(|at| self.stacks[at].status.contains("ROLLBACK")),
             trouble: if troubled { trouble(&mut self.rng) } else { Trouble::None },
             began: Instant::now(),
             unwanted: None,
             alone: true,
-            met: self.claimed().map(|(_, tenant)| tenant).collect(),
-            missed: Vec::new(),
-            answered: false,
+            declared: self.declared().map(|(_, prefix)| prefix).collect(),
+            missed_marker_of: Default::default(),
+            saw_marker_of: Default::default(),
+            saw_only_stale_status: self.sight != Sight::None,
+            looks_like_rollback: false,
+            found_empty: None,
+            read_stale_tags: false,
+            succeeded: false,
             write_failed: false,
             writes: 0,
         }
@@ -332,11 +368,12 @@ impl State {
 fn trouble(rng: &mut Rng) -> Trouble {
     match rng.u8(..14) {
         0 => Trouble::Denied(pick(rng, &["a.js", ".html"])),
-        1 => Trouble::Outage(rng.u32(..20)),
+        1 => Trouble::Outage(rng.u32(..30)),
         2 | 3 => Trouble::Stall(rng.u32(..14)),
         4 | 5 => Trouble::Crash { after: rng.u64(..500), retried: rng.bool() },
         6 => Trouble::ShortTimeout(rng.u64(150..500)),
-        7 | 8 => Trouble::Twice(rng.u64(..600)),
+        7 => Trouble::Twice(rng.u64(..600)),
+        8 => Trouble::Twice(rng.u64(..15_000)),
         _ => Trouble::None,
     }
 }

@@ -1,6 +1,6 @@
 //! The bucket, the stacks, and the truth about who lives where, which the handler has to work out for itself.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::Duration;
 
@@ -8,10 +8,28 @@ use bucket_deployer::cloud::{StackResource, Tags};
 use bucket_deployer::context::lock;
 use bucket_deployer::event::{Event, RequestType};
 use bucket_deployer::headers::Headers;
+use bucket_deployer::ownership::MarkerKey;
 use fastrand::Rng;
 use tokio::time::{Instant, sleep};
 
-use crate::spec::{Spec, folder};
+use crate::allowance::Allowance;
+use crate::live_files::{self, Actor};
+use crate::rough::Past;
+use crate::spec::{Handler, Marking, Spec, folder};
+
+pub const OVERFLOW: &str = "cr-owned:more";
+
+pub fn tag_count(tags: &Tags) -> usize {
+    tags.keys().filter(|key| !key.starts_with("aws:")).count()
+}
+
+pub fn lacks_room_for_overflow(tags: &Tags) -> bool {
+    is_full(tags) && !tags.contains_key(OVERFLOW)
+}
+
+pub fn is_full(tags: &Tags) -> bool {
+    tag_count(tags) >= 50
+}
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum TagApi {
@@ -42,11 +60,31 @@ pub struct Object {
 pub struct Stack {
     pub id: String,
     pub holds_bucket: bool,
+    /// The stack at the top of its family, which has no deployments of its own.
+    pub root: Option<usize>,
+    pub is_root: bool,
     pub status: &'static str,
     pub updated: Option<i64>,
     pub rows: BTreeMap<String, StackResource>,
+    pub past_statuses: Past<(&'static str, Option<i64>)>,
+    pub past_rows: Past<BTreeMap<String, StackResource>>,
     /// The tenant behind each logical id of the template in force.
     pub members: BTreeMap<String, usize>,
+}
+
+impl Stack {
+    pub fn set_status(&mut self, status: &'static str, updated: Option<i64>) {
+        // A stack that is being created has no earlier status.
+        if !self.status.is_empty() {
+            self.past_statuses.push((self.status, self.updated));
+        }
+        (self.status, self.updated) = (status, updated.or(self.updated));
+    }
+
+    pub fn edit_rows(&mut self) -> &mut BTreeMap<String, StackResource> {
+        self.past_rows.push(self.rows.clone());
+        &mut self.rows
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -71,12 +109,27 @@ pub struct Tenant {
     pub served: Option<Instant>,
     /// It has moved on with `RetainOnDelete: true`.
     pub moved_retaining: bool,
-    /// The handler had no chance to remove its claim.
-    pub may_leave_claim: bool,
-    /// Another writer has undone its claim since it last read the tags.
-    pub claim_overwritten: bool,
-    /// Since when its stack lists its id: a move hides it until that is rolled back.
-    pub listed: Instant,
+    /// Why the handler had no chance to remove its claim.
+    pub may_leave_claim: Option<Allowance>,
+    /// Its stack went without sending it a Delete.
+    pub never_deleted: bool,
+    /// Why its marker has been missing from the bucket at some time.
+    pub marker_gap: Option<Allowance>,
+    /// An update has taken its declared marker off the bucket, and then rolled back.
+    pub was_undeclared: bool,
+    /// A stale reply has shown it a neighbour's stack at rest, or has hidden a neighbour's marker from it.
+    pub misread_neighbour: bool,
+    /// Its stack has sent it an Update, and has not yet committed to that or undone it.
+    pub is_changing: bool,
+    /// Keys that are already known to be gone, until it deploys again.
+    pub lost: BTreeSet<String>,
+}
+
+impl Tenant {
+    /// Whether nothing tells it that claims cannot be written, since it needs none or has never tried.
+    pub fn seems_marked(&self) -> bool {
+        self.spec.marking != Marking::Claimed || self.spec.handler != Handler::Ours
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -93,7 +146,7 @@ pub enum Trouble {
         after: u64,
         retried: bool,
     },
-    /// Each invocation has so many milliseconds.
+    /// Each invocation starts nothing new after so many milliseconds.
     ShortTimeout(u64),
     /// A second copy of the event arrives so many milliseconds later.
     Twice(u64),
@@ -103,6 +156,8 @@ pub enum Trouble {
 pub struct Request {
     pub event: Event,
     pub tenant: usize,
+    /// The tenant whose physical id an Update carries. It is another one in a move.
+    pub old_tenant: usize,
     pub spec: Spec,
     pub old: Option<Spec>,
     pub in_rollback: bool,
@@ -112,11 +167,19 @@ pub struct Request {
     pub unwanted: Option<Instant>,
     /// No other request ran at the same time.
     pub alone: bool,
-    /// The tenants that had a claim when it began.
-    pub met: Vec<usize>,
-    /// The tenants whose marker an update had taken off, or another writer had undone, when it read the tags.
-    pub missed: Vec<usize>,
-    pub answered: bool,
+    /// The prefixes of the markers that were declared when it began.
+    pub declared: Vec<String>,
+    /// The tenants whose marker a stale reply has hidden from it.
+    pub missed_marker_of: BTreeSet<usize>,
+    pub saw_marker_of: BTreeSet<usize>,
+    /// No reply has yet shown it the present status of its stack.
+    pub saw_only_stale_status: bool,
+    /// It is unwanted, and has read its stack while the rollback's own Update of the resource was running.
+    pub looks_like_rollback: bool,
+    /// Whether it is an untroubled Create, and found nothing under its prefix.
+    pub found_empty: Option<bool>,
+    pub read_stale_tags: bool,
+    pub succeeded: bool,
     pub write_failed: bool,
     pub writes: u32,
 }
@@ -126,9 +189,18 @@ impl Request {
         self.event.request_type == kind
     }
 
+    pub fn is_by_cdk(&self) -> bool {
+        self.spec.handler == Handler::Cdk || (self.spec.handler == Handler::Inherited && self.is(RequestType::Create))
+    }
+
     /// The previous release at the same destination.
     pub fn previous(&self) -> Option<&Spec> {
         self.old.as_ref().filter(|old| old.prefix() == self.spec.prefix())
+    }
+
+    /// Whether a source that holds no file is no reason to refuse it.
+    pub fn may_prune_all(&self) -> bool {
+        self.in_rollback || self.looks_like_rollback || self.previous().is_some_and(|old| old.is_empty_build)
     }
 
     pub fn is_leaving(&self, key: &str) -> bool {
@@ -146,11 +218,23 @@ pub struct State {
     pub epoch: Instant,
     pub tag_api: TagApi,
     pub sight: Sight,
+    pub may_tag_objects: bool,
+    pub is_rough: bool,
+    /// Someone else's tags take nearly all of the bucket's 50.
+    pub is_crowded: bool,
+    /// A tag was freed while the bucket was full and had no overflow marker.
+    pub overflow_lost: bool,
+    /// The request that has freed such a tag, and not yet written the overflow marker in its place.
+    pub freeing: Option<usize>,
+    /// The bucket has been as release 0.1 would have left it.
+    pub is_from_0_1: bool,
     pub page_size: usize,
     pub objects: BTreeMap<String, Object>,
-    /// When each key was last deleted.
-    pub deleted: BTreeMap<String, Instant>,
+    pub last_actor: BTreeMap<String, Actor>,
+    /// Keys whose owners cannot be told any more, and why.
+    pub obscured: BTreeMap<String, Allowance>,
     pub tags: Tags,
+    pub past_tags: Past<Tags>,
     /// The tenant for which each claim was first written.
     pub claims: BTreeMap<String, usize>,
     pub stacks: Vec<Stack>,
@@ -162,6 +246,8 @@ pub struct State {
     pub violation: Option<String>,
     /// How often each promise was put to the test.
     pub checks: BTreeMap<&'static str, u64>,
+    /// The allowances that were needed, and for which promise.
+    pub allowed: BTreeSet<(Allowance, &'static str)>,
 }
 
 impl State {
@@ -172,34 +258,54 @@ impl State {
     }
 
     pub fn check(&mut self, promise: &'static str, breach: Option<String>) {
+        self.check_unless(promise, breach, None);
+    }
+
+    pub fn check_unless(&mut self, promise: &'static str, breach: Option<String>, allowance: Option<Allowance>) {
         *self.checks.entry(promise).or_default() += 1;
-        if let Some(breach) = breach {
-            self.violation.get_or_insert(format!("{promise}: {breach}"));
+        match (breach, allowance) {
+            (None, _) => {}
+            (Some(breach), None) => drop(self.violation.get_or_insert(format!("{promise}: {breach}"))),
+            (Some(breach), Some(allowance)) => {
+                self.note(format!("allowed as {allowance:?}: {breach}"));
+                self.allowed.insert((allowance, promise));
+            }
         }
     }
 
+    /// Whether every owner can have a claim.
     pub fn can_claim(&self) -> bool {
-        matches!(self.tag_api, TagApi::PerKey | TagApi::WholeSet)
+        matches!(self.tag_api, TagApi::PerKey | TagApi::WholeSet) && !self.is_crowded
+    }
+
+    /// Changes the bucket's tags from outside the handler.
+    pub fn edit_tags(&mut self, edit: impl FnOnce(&mut Tags)) {
+        let was_full = lacks_room_for_overflow(&self.tags);
+        self.past_tags.push(self.tags.clone());
+        edit(&mut self.tags);
+        self.overflow_lost |= was_full && !is_full(&self.tags);
     }
 
     pub fn clock(&self) -> Option<i64> {
         Some(self.epoch.elapsed().as_secs() as i64)
     }
 
-    pub fn write(&mut self, key: &str, text: String, headers: Headers, creator: Option<usize>) {
+    pub fn write(&mut self, key: &str, text: String, headers: Headers, actor: Actor) {
+        let creator = if let Actor::Request(number) = actor { Some(self.requests[number].tenant) } else { None };
         let (since, creator) = self.objects.get(key).map_or((Instant::now(), creator), |old| (old.since, old.creator));
         self.objects.insert(key.to_owned(), Object { text, headers, since, creator });
+        live_files::note_write(self, actor, key);
     }
 
-    pub fn remove(&mut self, key: &str) {
-        self.objects.remove(key);
-        self.deleted.insert(key.to_owned(), Instant::now());
-    }
-
-    /// An Update that first sees its stack during the rollback cannot be told from the one that the rollback sends.
-    pub fn mistake_for_rollback(&mut self, number: usize) {
-        self.note(format!("  #{number} looks like the rollback"));
-        (self.requests[number].in_rollback, self.requests[number].unwanted) = (true, None);
+    pub fn remove(&mut self, key: &str, number: usize) {
+        if self.objects.remove(key).is_some() {
+            live_files::check_delete(self, number, key);
+            self.last_actor.insert(key.to_owned(), Actor::Request(number));
+            // The key stays obscured for as long as an owner has yet to find out that it is gone.
+            if self.running.iter().all(|&running| running == number) {
+                self.obscured.remove(key);
+            }
+        }
     }
 
     /// The declared markers on the bucket, and the prefix of each.
@@ -208,6 +314,11 @@ impl State {
             let (typed, _hash) = tag.split_once("cr-owned")?.1.rsplit_once(':')?;
             Some((tag, folder(typed.trim_start_matches(':'))))
         })
+    }
+
+    /// Whether the marker `tag` is at the prefix of the tenant at `at`.
+    pub fn claimed_prefix_is(&self, tag: &str, at: usize) -> bool {
+        MarkerKey::parse(tag).is_some_and(|key| key.scope.is_folder(&self.tenants[at].spec.prefix()))
     }
 
     /// The claims on the bucket, and the tenant of each.
@@ -235,7 +346,7 @@ impl World {
     /// Waits until no invocation is left.
     pub async fn settle(&self) {
         while !self.state().running.is_empty() {
-            sleep(Duration::from_millis(100)).await;
+            sleep(Duration::from_millis(500)).await;
         }
     }
 }
