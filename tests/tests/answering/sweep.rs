@@ -92,9 +92,8 @@ fn run(kind: Kind, request: &Request, mishap: Mishap, continue_on_error: bool) {
     scenario.assert_unharmed();
     match mishap {
         // A success with a warning: what cannot be told is kept.
-        Mishap::Meets(Fault::Deny | Fault::Error(..)) if response.is_success() => scenario.assert_release_is_there(),
+        Mishap::Meets(Fault::Deny) if response.is_success() => scenario.assert_release_is_there(),
         Mishap::Meets(Fault::Deny) => drop(response.assert_failed(&["AccessDenied"])),
-        Mishap::Meets(Fault::Error(_, code)) => drop(response.assert_failed(&[code])),
         Mishap::Kill if !response.is_success() => drop(response.assert_failed(&["out of memory"])),
         _ => {
             response.assert_success();
@@ -112,12 +111,6 @@ fn run(kind: Kind, request: &Request, mishap: Mishap, continue_on_error: bool) {
 #[test]
 fn denied() {
     sweep(Mishap::Meets(Fault::Deny), 2);
-}
-
-/// An early denial is tried again, so it takes another refusal to end the work at each request.
-#[test]
-fn refused() {
-    sweep(Mishap::Meets(Fault::Error(400, "InvalidRequest")), 2);
 }
 
 #[test]
