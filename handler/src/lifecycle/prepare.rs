@@ -56,7 +56,15 @@ pub async fn prepare<'a>(tenure: &'a mut Tenure<'_>) -> Result<(Prepared<'a>, Op
     if read_at > listed_at + run.timing.fresh() {
         first_page = list().await?.0;
     }
-    tenure.move_in(&mut witness, &first_page).await?;
+    match tenure.move_in(&mut witness, &first_page).await {
+        // The claim that accounts for those files may be too new to show.
+        Err(Error::Occupied { .. }) => {
+            sleep(run.timing.lag()).await;
+            (witness, read_at) = (tenure.witness(Duration::ZERO).await?, Instant::now());
+            tenure.move_in(&mut witness, &first_page).await?;
+        }
+        result => result?,
+    }
     let tenure = &*tenure;
 
     let old_files = old_plan.as_ref().and_then(|old| old.as_ref().ok());

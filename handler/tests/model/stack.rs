@@ -13,7 +13,7 @@ use crate::allowance::Allowance;
 use crate::lambda::deliver;
 use crate::liveness;
 use crate::spec::{Spec, one_in, pick};
-use crate::world::{Life, Request, Sight, State, Tenant, Trouble, World};
+use crate::world::{Life, Request, Sight, State, TagApi, Tenant, Trouble, World};
 
 pub type Template = BTreeMap<String, Spec>;
 
@@ -290,6 +290,8 @@ impl State {
     }
 
     fn add_tenant(&mut self, stack: usize, name: &str, spec: &Spec) -> usize {
+        // The template has just declared it, so only another writer of the tags can have taken it off.
+        let is_undone = spec.declared_tag(name).is_some_and(|tag| !self.tags.contains_key(&tag));
         self.tenants.push(Tenant {
             stack,
             logical_id: name.to_owned(),
@@ -301,7 +303,7 @@ impl State {
             moved_retaining: false,
             may_leave_claim: None,
             never_deleted: false,
-            marker_gap: None,
+            marker_gap: (is_undone && self.tag_api == TagApi::WholeSet).then_some(Allowance::TagsOverwritten),
             was_undeclared: false,
             misread_neighbour: false,
             is_changing: false,

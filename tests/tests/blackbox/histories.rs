@@ -77,3 +77,45 @@ fn an_object_that_goes_between_the_look_at_its_headers_and_at_its_tags_is_writte
     let rules = serde_json::json!([{ "Match": "*", "Tags": { "team": "web" } }]);
     assert_eq!(create(&aws, &files(&aws, &["a"]).set("Rules", rules)).assert_success().written(), ["a"]);
 }
+
+#[test]
+fn on_existing_fail_does_not_refuse_its_own_files_for_a_claim_that_does_not_show_yet() {
+    let aws = Testbed::start();
+    let stack = aws.stack_with("web", &quick_function(&aws));
+    let create = stack.create_event(&Resource::new("Site", files(&aws, &["a"]).set("OnExisting", "Fail")));
+    create.answer().assert_success();
+    let (bucket, tags) = (aws.site(), aws.site().tags());
+    bucket.edit_tags(|tags| tags.clear());
+    aws.after_request(move |call| {
+        if call.is("GetBucketTagging") {
+            bucket.edit_tags(|now| now.clone_from(&tags));
+        }
+    });
+    create.send().wait_all()[1].assert_success();
+}
+
+#[test]
+fn a_marker_that_one_stale_reply_lacks_still_protects_its_files() {
+    let aws = Testbed::start();
+    let bucket = aws.site();
+    bucket.set_tag("cr-owned:docs/:0000aaaa", "true");
+    bucket.put("docs/guide", "x");
+    aws.after_request(move |call| {
+        if call.is_write() {
+            bucket.edit_tags(|tags| drop(tags.remove("cr-owned:docs/:0000aaaa")));
+        }
+    });
+    deployed(&aws, &files(&aws, &["index.html"]));
+    assert_eq!(aws.site().keys(), ["docs/guide", "index.html"]);
+}
+
+#[test]
+fn an_owner_that_a_neighbour_has_never_seen_does_not_rely_on_that_neighbours_records() {
+    let aws = Testbed::start();
+    let mut unseen = deployed(&aws, &files(&aws, &["a", "index.html"]).set("Prune", "Deployed"));
+    aws.site().edit_tags(|tags| tags.clear());
+    aws.stack("docs").deploy(files(&aws, &["guide"]).prefix("docs")).assert_success();
+    aws.stack("other").deploy(files(&aws, &["index.html"]).set("Prune", false)).assert_success();
+    unseen.deploy(files(&aws, &["a"]).set("Prune", "Deployed")).assert_success();
+    assert_eq!(aws.site().keys(), ["a", "docs/guide", "index.html"]);
+}
