@@ -6,13 +6,9 @@ use std::time::Duration;
 
 use async_trait::async_trait;
 use bucket_deployer::aws::{Aws, Retry, Settings};
-use bucket_deployer::cloud::BucketAccess;
-use bucket_deployer::context::{Context, Deadline, Notice, Observer, lock};
-use bucket_deployer::event::Arn;
-use bucket_deployer::limits::Memory;
-use bucket_deployer::request::Deployment;
+use bucket_deployer::cloud::{Arn, BucketAccess};
 use bucket_deployer::standalone::{Caller, Standalone};
-use bucket_deployer::transfer::{OpenUploads, UploadEvent};
+use bucket_deployer::{Context, Deadline, Deployment, Memory, Notice, Observer, OpenUploads, UploadEvent, lock};
 use tokio::sync::{OnceCell, watch};
 use tokio::time::timeout;
 

@@ -3,8 +3,8 @@
 use std::fmt::Display;
 use std::path::Path;
 
+use bucket_deployer::Error;
 use bucket_deployer::cloud::{CallError, Fault};
-use bucket_deployer::error::Error;
 
 pub type Result<T> = std::result::Result<T, Failure>;
 

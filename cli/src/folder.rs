@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use bucket_deployer::filter::Filter;
+use bucket_deployer::Filter;
 use walkdir::WalkDir;
 
 use crate::failure::{Failure, Result};

@@ -8,7 +8,7 @@ use std::time::SystemTime;
 
 use async_trait::async_trait;
 use bucket_deployer::cloud::{CallError, CallResult, Fault, Source};
-use bucket_deployer::context::lock;
+use bucket_deployer::lock;
 use bytes::Bytes;
 
 use crate::failure::{Failure, Result};

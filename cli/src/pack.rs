@@ -4,7 +4,7 @@ use std::fmt::Display;
 use std::fs::File;
 use std::io::{BufWriter, Read, Seek, Write};
 
-use bucket_deployer::archive::{Recorded, Recorder};
+use bucket_deployer::{Recorded, Recorder};
 use flate2::write::DeflateEncoder;
 use zip::write::FullFileOptions;
 use zip::{CompressionMethod, DateTime, System, ZipWriter};

@@ -3,9 +3,7 @@
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use bucket_deployer::context::{Notice, Phase, lock};
-use bucket_deployer::ownership::Spared;
-use bucket_deployer::transfer::{Change, Outcome};
+use bucket_deployer::{Change, Notice, Outcome, Phase, Spared, lock};
 use console::Style;
 use serde::Serialize;
 

@@ -2,10 +2,8 @@
 
 use std::path::Path;
 
-use bucket_deployer::cloud::ObjectName;
-use bucket_deployer::filter::Filter;
-use bucket_deployer::prefix::Prefix;
-use bucket_deployer::request::{Deployment, Location, OnExisting, Prune, Reading};
+use bucket_deployer::cloud::{ObjectName, Prefix};
+use bucket_deployer::{Deployment, Filter, Location, OnExisting, Prune, Reading};
 use serde_json::{Map, Value};
 
 use crate::args::Release;

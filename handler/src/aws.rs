@@ -33,7 +33,7 @@ use self::profile::Profile;
 pub(crate) use self::retry::Timing;
 use self::throttle::Throttle;
 use crate::cloud::{Bucket, BucketAccess, CallResult, Cloud, Invalidation, ObjectName, Opened, Stack, StackResource};
-use crate::error::Result;
+use crate::run::Result;
 
 /// Any region will do for S3, which names the right one.
 const ANY_REGION: Region = Region::from_static("us-east-1");

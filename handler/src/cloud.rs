@@ -2,7 +2,12 @@
 //! has been retried by the time it returns an error.
 
 mod bucket;
+mod digest;
 mod error;
+mod event;
+mod headers;
+mod prefix;
+mod tags;
 
 use std::ops::Range;
 use std::sync::Arc;
@@ -13,7 +18,13 @@ use bytes::Bytes;
 use serde::{Deserialize, Serialize};
 
 pub use self::bucket::*;
+pub use self::digest::*;
 pub use self::error::{CallError, CallResult, Fault};
+pub use self::event::*;
+pub use self::headers::*;
+pub use self::prefix::*;
+pub(crate) use self::tags::RECORD_TAG;
+pub use self::tags::is_tag_text;
 
 #[async_trait]
 pub trait Cloud: Send + Sync {

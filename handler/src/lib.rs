@@ -1,36 +1,40 @@
-//! A CloudFormation custom resource that unzips assets from S3 into a bucket.
-//!
-//! [`lifecycle::handle`] does the work of one event, and [`standalone`] that of the command line. Both reach the
-//! outside world through the traits in [`cloud`]. The feature `aws` adds their implementation and the Lambda's
-//! processes.
+#![doc = include_str!("../README.md")]
 
-pub mod archive;
+// Each layer imports only from those above it in this list.
+pub mod cloud;
+
+mod run;
+
+mod properties;
+
+mod release;
+
+mod sync;
+
+mod owners;
+
+mod resource;
+
+pub mod standalone;
+
 #[cfg(feature = "aws")]
 pub mod aws;
-pub mod cloud;
-mod compat;
-pub mod content_type;
-pub mod context;
-pub mod digest;
-pub mod error;
-pub mod event;
-pub mod filter;
-mod guard;
-pub mod headers;
-mod invalidate;
+
 #[cfg(feature = "aws")]
+#[doc(hidden)]
 pub mod lambda;
-pub mod lifecycle;
-pub mod limits;
-pub mod ownership;
-pub mod pattern;
-pub mod plan;
-pub mod prefix;
-pub mod prune;
-pub mod request;
-pub mod response;
-pub mod rules;
-pub mod standalone;
-pub mod substitute;
-pub mod survey;
-pub mod transfer;
+
+mod compat;
+
+#[doc(hidden)]
+pub use self::compat::*;
+pub use self::owners::{Claim, Liveness, Marker, TagChange, change_markers};
+pub use self::properties::{
+    Deployment, Filter, Guards, Location, MarkerKey, MaxDeletes, OnExisting, Prune, Reading, Scope, schema,
+};
+pub use self::release::{Plan, Recorded, Recorder};
+pub use self::resource::{Answer, Cursor, Ending, Passes, failure_id, handle};
+pub use self::run::{
+    Change, Context, Deadline, Error, Memory, Notice, Observer, Outcome, Phase, Result, Spared, UploadEvent, lock,
+};
+pub use self::sync::{DeleteCount, OpenUploads};

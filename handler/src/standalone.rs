@@ -8,16 +8,14 @@ use futures::future::{join_all, try_join_all};
 use tokio::sync::OnceCell;
 
 use crate::cloud::{Bucket, CallError, CallResult, Invalidation, Listed, Tags};
-use crate::context::{Context, Notice, Phase};
-use crate::error::{Error, Result};
-use crate::guard::DeleteGuard;
-use crate::invalidate;
-use crate::ownership::{HiddenOwners, Liveness, Marker, ObjectTags, OtherStacks, Spared, Timing};
-use crate::plan::{HeaderProof, Plan};
-use crate::prune::{DeleteCount, Judge, PruneLoop, SOURCE};
-use crate::request::{Deployment, Prune};
-use crate::survey::{Area, Depth, list_destination};
-use crate::transfer::{Ledger, Options, Tagger, Transfer, Work};
+use crate::owners::{HiddenOwners, Liveness, Marker, ObjectTags, OtherStacks, Timing};
+use crate::properties::{Deployment, Prune};
+use crate::release::{HeaderProof, Plan};
+use crate::run::{Context, Error, Ledger, Notice, Phase, Result, Spared};
+use crate::sync::{
+    Area, DeleteCount, DeleteGuard, Depth, Judge, Options, PruneLoop, SOURCE, Tagger, Transfer, Work, invalidate,
+    list_destination,
+};
 
 /// Whoever runs the work.
 #[async_trait]

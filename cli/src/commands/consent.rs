@@ -4,9 +4,8 @@
 use std::io::IsTerminal;
 
 use bucket_deployer::cloud::Fault;
-use bucket_deployer::ownership::Marker;
-use bucket_deployer::plan::Plan;
 use bucket_deployer::standalone::Standalone;
+use bucket_deployer::{Marker, Plan};
 
 use crate::failure::{Failure, Result};
 use crate::output;

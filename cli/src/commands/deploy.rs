@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use bucket_deployer::prefix::{Destination, Prefix};
+use bucket_deployer::cloud::{Destination, Prefix};
 use indicatif::DecimalBytes;
 use serde::Serialize;
 use serde_json::json;

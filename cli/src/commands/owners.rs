@@ -1,8 +1,8 @@
 //! `owners`: a bucket's markers, and the release of dead claims.
 
 use bucket_deployer::cloud::{BucketAccess, Cloud};
-use bucket_deployer::ownership::{Liveness, Marker, Scope, TagChange, change_markers};
 use bucket_deployer::standalone::markers;
+use bucket_deployer::{Liveness, Marker, Scope, TagChange, change_markers};
 use console::{Alignment, measure_text_width, pad_str};
 use serde::Serialize;
 use serde_json::{Value, json};

@@ -5,10 +5,8 @@ use std::io::{self, BufReader, Seek};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use bucket_deployer::digest::{Layout, Sha256Hasher};
-use bucket_deployer::filter::Filter;
-use bucket_deployer::prefix::Prefix;
-use bucket_deployer::request::{Deployment, Location, Reading};
+use bucket_deployer::cloud::{Layout, Prefix, Sha256Hasher};
+use bucket_deployer::{Deployment, Filter, Location, Reading};
 use indicatif::DecimalBytes;
 use serde_json::{Value, json};
 use tempfile::NamedTempFile;

@@ -12,9 +12,8 @@ use super::link::Link;
 use super::progress::unless_stalled;
 use super::retry::{Retries, Right, Route, Streak, Timing};
 use super::throttle::Throttle;
-use crate::cloud::{CallError, CallResult, Fault};
-use crate::context::lock;
-use crate::digest::MIB;
+use crate::cloud::{CallError, CallResult, Fault, MIB};
+use crate::run::lock;
 
 /// Each this many bytes of a body add the time of a request without one, since they may sit unseen in a buffer.
 const BYTES_FOR_A_TIMEOUT: u64 = 4 * MIB;

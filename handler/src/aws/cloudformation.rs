@@ -7,9 +7,8 @@ use aws_sdk_cloudformation::config::Builder;
 use super::Aws;
 use super::call::{Call, Persistence};
 use super::failure::Failure;
-use crate::cloud::{CallResult, Stack, StackResource};
-use crate::context::lock;
-use crate::event::Arn;
+use crate::cloud::{Arn, CallResult, Stack, StackResource};
+use crate::run::lock;
 
 pub async fn stack(aws: &Aws, id: &str) -> CallResult<Option<Stack>> {
     let action = ("DescribeStacks", "cloudformation:DescribeStacks");

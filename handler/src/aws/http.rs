@@ -15,7 +15,7 @@ use rustls::pki_types::CertificateDer;
 use rustls::pki_types::pem::PemObject;
 
 use super::progress::Metered;
-use crate::error::{Error, Result};
+use crate::run::{Error, Result};
 
 /// S3 closes a connection that has been idle for about 20 seconds.
 const IDLE: Duration = Duration::from_secs(15);

@@ -14,9 +14,8 @@ use bytes::Bytes;
 use super::call::Call;
 use super::failure::Failure;
 use super::{Aws, progress};
-use crate::cloud::{CallResult, Fault, Opened, Source};
-use crate::context::lock;
-use crate::event::Arn;
+use crate::cloud::{Arn, CallResult, Fault, Opened, Source};
+use crate::run::lock;
 
 impl Aws {
     /// Queues an asynchronous invocation.

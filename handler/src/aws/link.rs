@@ -9,8 +9,8 @@ use std::time::Duration;
 use tokio::sync::Notify;
 use tokio::time::Instant;
 
-use crate::context::lock;
-use crate::digest::MIB;
+use crate::cloud::MIB;
+use crate::run::lock;
 
 /// What may be in flight before anything has arrived.
 const LEAST: u64 = 2 * MIB;

@@ -12,7 +12,7 @@ use bytes::Bytes;
 use http_body::{Body, Frame, SizeHint};
 use tokio::time::{Instant, timeout_at};
 
-use crate::context::lock;
+use crate::run::lock;
 
 /// The connection asks for the next piece of a body only when it has room for it, which shows progress.
 const PIECE: usize = 256 * 1024;

@@ -9,7 +9,7 @@ use tokio::time::Instant;
 use super::call::{Call, Persistence};
 use super::failure::Failure;
 use crate::cloud::Fault;
-use crate::context::lock;
+use crate::run::lock;
 
 /// A call gets this many attempts at an error that may pass, however long they take.
 const LEAST_ATTEMPTS: u32 = 5;

@@ -19,7 +19,7 @@ use super::Aws;
 use super::call::Call;
 use super::failure::Failure;
 use crate::cloud::CallResult;
-use crate::context::lock;
+use crate::run::lock;
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 enum Role {

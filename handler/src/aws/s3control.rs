@@ -8,8 +8,7 @@ use aws_sdk_s3control::types::Tag;
 use super::Aws;
 use super::call::{Call, Persistence};
 use super::failure::Failure;
-use crate::cloud::{BucketAccess, CallResult, Fault};
-use crate::event::Arn;
+use crate::cloud::{Arn, BucketAccess, CallResult, Fault};
 
 /// Sets the tag `key` of a bucket in `region`, or removes it.
 pub async fn change_tag(

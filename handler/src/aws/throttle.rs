@@ -4,7 +4,7 @@ use std::sync::Mutex;
 
 use tokio::sync::{Semaphore, SemaphorePermit};
 
-use crate::context::lock;
+use crate::run::lock;
 
 /// More than the engine ever has in flight, so the limit does nothing until S3 objects.
 const MOST: usize = 512;

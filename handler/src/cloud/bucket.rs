@@ -9,9 +9,7 @@ use bytes::Bytes;
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
-use super::{CallError, CallResult, Fault, Source};
-use crate::digest::{Etag, Stored};
-use crate::headers::Headers;
+use super::{CallError, CallResult, Etag, Fault, Headers, Source, Stored};
 
 pub type Tags = BTreeMap<String, String>;
 

@@ -7,7 +7,7 @@ use std::process::ExitStatus;
 use rustix::process::Signal;
 
 use super::watch::Watch;
-use crate::digest::MIB;
+use crate::cloud::MIB;
 
 /// What Rust, the C library and the loader say when they get no memory.
 const NO_MEMORY: [&str; 6] = [

@@ -7,8 +7,7 @@ use std::time::Duration;
 
 use tokio::time::{Instant, sleep};
 
-use crate::cloud::Cloud;
-use crate::event::{Event, RequestType};
+use crate::cloud::{Cloud, Event, RequestType};
 
 const LOOK_EVERY: Duration = Duration::from_secs(1);
 

@@ -1,7 +1,7 @@
 //! The memory of the two processes: how much they use, from `/proc` since Lambda shows no cgroup, and how it is kept.
 
-use crate::digest::{MIB, PART};
-use crate::limits::Memory;
+use crate::cloud::{MIB, PART};
+use crate::run::Memory;
 
 /// The environment in which glibc keeps the worker's freed buffers for the next ones. A fresh page costs a virtual
 /// machine more than the bytes in it. A small function cannot spare what that leaves in gaps.

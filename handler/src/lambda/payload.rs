@@ -3,8 +3,8 @@
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::event::Event;
-use crate::lifecycle::Cursor;
+use crate::cloud::Event;
+use crate::resource::Cursor;
 
 const CONTINUATION: &str = "Continuation";
 const VERSION: u32 = 1;
@@ -108,8 +108,8 @@ mod tests {
 
     use super::*;
     use crate::cloud::{Algorithm, Upload};
-    use crate::lifecycle::Step;
-    use crate::transfer::{Ledger, Partial};
+    use crate::resource::Step;
+    use crate::run::{Ledger, Partial};
 
     #[test]
     fn version_1_of_the_continuation_is_read_and_written() {

@@ -3,10 +3,9 @@
 use serde::{Deserialize, Serialize};
 
 use super::schedule::Schedule;
-use crate::context::Phase;
-use crate::event::Event;
-use crate::lifecycle::{Cursor, Ending};
-use crate::transfer::UploadEvent;
+use crate::cloud::Event;
+use crate::resource::{Cursor, Ending};
+use crate::run::{Phase, UploadEvent};
 
 /// The supervisor's only message.
 #[derive(Serialize, Deserialize)]

@@ -11,7 +11,7 @@ use crate::aws::Trust;
 
 pub struct Responder<'a> {
     url: &'a str,
-    client: crate::error::Result<reqwest::Client>,
+    client: crate::run::Result<reqwest::Client>,
 }
 
 impl<'a> Responder<'a> {

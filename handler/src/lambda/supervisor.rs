@@ -13,14 +13,11 @@ use super::schedule::{Schedule, halfway, instant, now};
 use super::watch::{Fate, Watch};
 use super::{diagnosis, duplicate, log};
 use crate::aws::{Aws, Settings};
-use crate::cloud::{Cloud, Upload};
-use crate::digest::MIB;
-use crate::error::{Error, Result};
-use crate::event::RequestType;
-use crate::lifecycle::{Cursor, Ending, failure_id};
-use crate::request::{bucket_of, service_timeout};
-use crate::response::Answer;
-use crate::transfer::OpenUploads;
+use crate::cloud::{Cloud, MIB, RequestType, Upload};
+use crate::properties::{bucket_of, service_timeout};
+use crate::resource::{Answer, Cursor, Ending, failure_id};
+use crate::run::{Error, Result};
+use crate::sync::OpenUploads;
 
 /// Time to tell Lambda that the answer could not be delivered.
 const LAST_MILLISECONDS: u64 = 100;

@@ -13,9 +13,9 @@ use tokio::time::{Instant, MissedTickBehavior, interval, sleep_until, timeout};
 use super::protocol::{Job, Progress, Report};
 use super::schedule::instant;
 use super::{WORKER_FLAG, memory};
-use crate::lifecycle::Ending;
-use crate::limits::Memory;
-use crate::transfer::OpenUploads;
+use crate::resource::Ending;
+use crate::run::Memory;
+use crate::sync::OpenUploads;
 
 const MEASURE_EVERY: Duration = Duration::from_millis(25);
 

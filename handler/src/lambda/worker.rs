@@ -14,10 +14,8 @@ use super::protocol::{Job, Progress, Report};
 use super::schedule::instant;
 use super::{diagnosis, log, memory};
 use crate::aws::{Aws, Settings};
-use crate::context::{Context, Deadline, Notice, Observer, lock};
 use crate::lifecycle;
-use crate::limits::Memory;
-use crate::transfer::Outcome;
+use crate::run::{Context, Deadline, Memory, Notice, Observer, Outcome, lock};
 
 const REPORT_EVERY: Duration = Duration::from_millis(200);
 const LOG_EVERY: Duration = Duration::from_secs(5);

@@ -11,9 +11,8 @@ use super::destination::{Destination, request};
 use super::fields;
 use crate::aws::call::Call;
 use crate::aws::failure::Failure;
-use crate::cloud::{Bucket, CallError, Fault};
-use crate::context::lock;
-use crate::digest::PART;
+use crate::cloud::{Bucket, CallError, Fault, PART};
+use crate::run::lock;
 
 const DENIED: &str = "AccessDenied";
 

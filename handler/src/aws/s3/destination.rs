@@ -21,8 +21,6 @@ use crate::aws::call::{Call, Persistence, Retry};
 use crate::aws::failure::Failure;
 use crate::aws::{Aws, s3control};
 use crate::cloud::*;
-use crate::digest::{PART, parse_etag};
-use crate::headers::Headers;
 
 const PUT: &str = "s3:PutObject";
 

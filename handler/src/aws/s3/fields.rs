@@ -7,9 +7,7 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_decode_str, utf8_percent_encode};
 
 use crate::aws::failure::Failure;
-use crate::cloud::{Algorithm, Checksum, Fault, Head, Part, Source, Tags};
-use crate::digest::{Etag, Stored, parse_etag};
-use crate::headers::{Headers, is_kms};
+use crate::cloud::{Algorithm, Checksum, Etag, Fault, Head, Headers, Part, Source, Stored, Tags, is_kms, parse_etag};
 
 const IN_QUERY: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.').remove(b'~');
 const IN_PATH: &AsciiSet = &IN_QUERY.remove(b'/');
@@ -17,7 +15,7 @@ const IN_PATH: &AsciiSet = &IN_QUERY.remove(b'/');
 /// Sets a file's headers on any of the three requests that begin an object, whose builders share no trait.
 macro_rules! with_headers {
     ($request:expr, $headers:expr) => {{
-        let headers: &$crate::headers::Headers = $headers;
+        let headers: &$crate::cloud::Headers = $headers;
         $request
             .set_cache_control(headers.cache_control.clone())
             .set_content_type(headers.content_type.clone())

@@ -26,9 +26,8 @@ use chrono::NaiveDateTime;
 use super::fields;
 use crate::aws::Aws;
 use crate::aws::failure::Failure;
-use crate::cloud::{Checksum, Fault};
-use crate::context::lock;
-use crate::headers::Headers;
+use crate::cloud::{Checksum, Fault, Headers};
+use crate::run::lock;
 
 /// What differs from one request to the next.
 const OWN_HEADERS: [&str; 9] = [

@@ -11,7 +11,7 @@ use aws_smithy_runtime_api::client::http::{HttpConnector, HttpConnectorFuture, S
 
 use crate::aws::{Aws, Timing, Trust};
 use crate::cloud::{BucketAccess, Cloud};
-use crate::ownership::{TagChange, change_tags};
+use crate::owners::{TagChange, change_tags};
 
 const STACK: &str = "arn:aws:cloudformation:eu-west-1:123456789012:stack/web/1";
 

@@ -1,0 +1,52 @@
+//! Who owns which part of a bucket, and so what may be deleted.
+//!
+//! | Files | Job |
+//! |---|---|
+//! | `id`, `marker`, `record`, `status`, `identity` | The stored formats, CloudFormation's statuses, and who is asking |
+//! | `monitor`, `other_stacks`, `evidence`, `timing` | Read the evidence into a `snapshot` |
+//! | `stack`, `list`, `decide`, `sharing`, `key_rules` | Pure decisions, which return their reason |
+//! | `claim`, `capacity`, `tags`, `recorder` | Write claims and records |
+
+mod capacity;
+mod claim;
+mod decide;
+mod evidence;
+mod id;
+mod identity;
+mod key_rules;
+mod list;
+mod marker;
+mod monitor;
+mod other_stacks;
+mod record;
+mod recorder;
+mod sharing;
+mod snapshot;
+mod stack;
+mod status;
+mod tags;
+mod timing;
+
+pub use self::capacity::change_markers;
+pub(crate) use self::capacity::{HiddenOwners, has_room_for_claim};
+pub use self::claim::{Claimant, Staked};
+pub use self::decide::{Deletion, Pruning, Sparing, may_delete, may_prune, spared_owners};
+pub(crate) use self::evidence::Evidence;
+pub use self::id::{OwnId, PhysicalId};
+pub use self::identity::Identity;
+pub(crate) use self::key_rules::{KeyRules, Reach, Treatment};
+pub use self::list::{Owner, Owners, Standing};
+pub(crate) use self::marker::OVERFLOW;
+pub use self::marker::{Claim, Marker};
+pub(crate) use self::monitor::StackMonitor;
+pub(crate) use self::other_stacks::OtherStacks;
+pub use self::other_stacks::{Liveness, liveness};
+pub(crate) use self::record::{Coverage, Record};
+pub(crate) use self::recorder::{Checked, KeyRecorder, ObjectTags};
+pub(crate) use self::sharing::{Held, Neighbour, Neighbours, SharedKey};
+pub use self::snapshot::Witness;
+pub use self::stack::{OwnStack, is_cancelled};
+pub use self::status::StackPhase;
+pub(crate) use self::status::{ResourceState, StackEnd};
+pub use self::tags::{TagChange, change_tags};
+pub(crate) use self::timing::Timing;

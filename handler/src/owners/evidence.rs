@@ -1,0 +1,131 @@
+//! Reads the two sources of evidence about ownership: the bucket's tags, and CloudFormation.
+
+use std::collections::BTreeSet;
+use std::sync::Mutex;
+use std::time::Duration;
+
+use futures::future::join_all;
+use tokio::time::{Instant, sleep, timeout};
+
+use super::monitor::{is_unavailable, read_stack};
+use super::{Identity, Liveness, Marker, OtherStacks, StackMonitor, StackPhase, Timing, Witness};
+use crate::cloud::{Arn, Bucket, CallResult, Cloud, Event, Tags};
+use crate::properties::Scope;
+use crate::run::{Result, lock};
+
+impl Witness {
+    /// Takes a single reading, in which only claims of the caller's own stack can be found dead.
+    pub async fn read(cloud: &dyn Cloud, bucket: &dyn Bucket, me: &Identity) -> Result<Self> {
+        let tags = read_tags(bucket).await?;
+        let stack = match read_stack(cloud, &me.stack, true).await {
+            Err(error) if is_unavailable(error.fault()) => return Err(error.into()),
+            result => result.ok().flatten().map(|(stack, _)| stack),
+        };
+        let mut witness = Self { tags, stack, dead: BTreeSet::new() };
+        witness.dead = witness.gone_from_own_stack(me).into_iter().map(|marker| marker.tag).collect();
+        Ok(witness)
+    }
+}
+
+/// One invocation's access to the evidence. It remembers what has been proven, so that nothing is asked twice.
+pub(crate) struct Evidence<'a> {
+    pub own_stack: StackMonitor<'a>,
+    pub other_stacks: OtherStacks<'a>,
+    pub timing: Timing,
+    /// The tags of the claims that have been proven dead by more than one reading, or by another stack's state.
+    proven_dead: Mutex<BTreeSet<String>>,
+    last_tags: Mutex<Tags>,
+}
+
+impl<'a> Evidence<'a> {
+    /// `in_rollback` is what an earlier invocation found.
+    pub fn new(cloud: &'a dyn Cloud, event: &'a Event, timing: Timing, in_rollback: Option<bool>) -> Self {
+        Self {
+            own_stack: StackMonitor::new(cloud, event, timing, in_rollback),
+            other_stacks: OtherStacks::new(cloud, Arn::parse(&event.stack_id).map(|arn| arn.account), timing),
+            timing,
+            proven_dead: Mutex::default(),
+            last_tags: Mutex::default(),
+        }
+    }
+
+    /// Reads the tags, and the event's stack unless it was read within `max_age`. No other stack is asked about.
+    pub async fn read(&self, bucket: &dyn Bucket, me: &Identity, max_age: Duration) -> Result<Witness> {
+        let mut witness = self.read_once(bucket, me, max_age).await?;
+        let mut suspects = self.note_dead(&mut witness, me);
+        suspects.retain(|marker| marker.key.scope.may_overlap(&me.destination.prefix));
+        if !suspects.is_empty() {
+            sleep(self.timing.lag()).await;
+            witness = self.read_once(bucket, me, Duration::ZERO).await?;
+            let confirmed = witness.gone_from_own_stack(me).into_iter().filter(|marker| suspects.contains(marker));
+            lock(&self.proven_dead).extend(confirmed.map(|marker| marker.tag));
+            self.note_dead(&mut witness, me);
+        }
+        Ok(witness)
+    }
+
+    /// Asks about the claims of other stacks whose scope `matters`. Returns whether one has now proven dead.
+    pub async fn check_claims(&self, witness: &mut Witness, me: &Identity, matters: impl Fn(&Scope) -> bool) -> bool {
+        let mut claims = witness.claims_of_other_stacks(me);
+        claims.retain(|marker| !witness.dead.contains(&marker.tag) && matters(&marker.key.scope));
+        let answers = join_all(claims.iter().map(|marker| self.other_stacks.liveness(marker))).await;
+        let dead = claims.into_iter().zip(answers).filter(|(_, answer)| *answer == Liveness::Gone);
+        dead.map(|(marker, _)| self.prove_dead(witness, marker)).count() > 0
+    }
+
+    /// Looks for one claim of a deleted stack, whose tag could be taken. It is not worth a long search.
+    pub async fn find_dead_claim(&self, witness: &mut Witness, me: &Identity) {
+        let search = async {
+            for marker in witness.claims_of_other_stacks(me) {
+                if self.other_stacks.is_stack_gone(&marker).await {
+                    return self.prove_dead(witness, marker);
+                }
+            }
+        };
+        let _ = timeout(2 * self.timing.settle(), search).await;
+    }
+
+    fn prove_dead(&self, witness: &mut Witness, marker: Marker) {
+        lock(&self.proven_dead).insert(marker.tag.clone());
+        witness.dead.insert(marker.tag);
+    }
+
+    async fn read_once(&self, bucket: &dyn Bucket, me: &Identity, max_age: Duration) -> Result<Witness> {
+        let tags = async { read_tags(bucket).await.map(|tags| (tags, Instant::now())) };
+        let ((mut tags, read_at), mut stack) = tokio::try_join!(tags, self.own_stack.stack(max_age))?;
+        // A claim that has come or gone since the stack was read would not match its resource's status.
+        let earlier = std::mem::replace(&mut *lock(&self.last_tags), tags.clone().unwrap_or_default());
+        if !max_age.is_zero() && tags.as_ref().is_ok_and(|tags| !tags.keys().eq(earlier.keys())) {
+            stack = self.own_stack.stack(Duration::ZERO).await?;
+        }
+        if read_at.elapsed() > self.timing.fresh() {
+            tags = read_tags(bucket).await?;
+        }
+        let mut witness = Witness { tags, stack, dead: BTreeSet::new() };
+        // A claim of the caller's own is never dead, though it may be the same tag as one that was.
+        let others = witness.markers().into_iter().filter(|marker| marker.key.hash != me.hash);
+        witness.dead = others.map(|marker| marker.tag).filter(|tag| lock(&self.proven_dead).contains(tag)).collect();
+        Ok(witness)
+    }
+
+    /// Adds the dead claims of the event's stack to `witness`. Returns those that only look dead: while a stack makes
+    /// resources, a stale list of them lacks the newest.
+    fn note_dead(&self, witness: &mut Witness, me: &Identity) -> Vec<Marker> {
+        let Some(stack) = &witness.stack else { return Vec::new() };
+        let may_lag = matches!(stack.phase(), StackPhase::Forward | StackPhase::UpdateRollback);
+        let (suspects, dead): (Vec<_>, Vec<_>) = witness.gone_from_own_stack(me).into_iter().partition(|marker| {
+            let is_past = marker.claim.as_ref().is_some_and(|claim| claim.leaving || me.made(claim));
+            may_lag && !is_past && stack.holder(&marker.key.hash).is_none() && !witness.dead.contains(&marker.tag)
+        });
+        witness.dead.extend(dead.into_iter().map(|marker| marker.tag));
+        suspects
+    }
+}
+
+/// The outer error is one that may pass. The inner one lasts, and is itself evidence.
+async fn read_tags(bucket: &dyn Bucket) -> Result<CallResult<Tags>> {
+    match bucket.tags().await {
+        Err(error) if error.is_transient() => Err(error.into()),
+        tags => Ok(tags),
+    }
+}

@@ -1,0 +1,160 @@
+//! Reads and writes the records of one deployment's keys.
+
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, Mutex, OnceLock};
+
+use async_trait::async_trait;
+
+use super::{Held, Neighbours, Record};
+use crate::cloud::{Bucket, CallError, CallResult, Fault, RECORD_TAG, Tags};
+use crate::release::Plan;
+use crate::run::{Result, lock};
+use crate::sync::Tagger;
+
+/// An object's tags, with its record set apart.
+pub(crate) struct ObjectTags {
+    pub record: Option<Record>,
+    others: Tags,
+}
+
+impl ObjectTags {
+    /// Returns `None` if there is no such object.
+    pub async fn read(bucket: &dyn Bucket, key: &str) -> CallResult<Option<Self>> {
+        match bucket.object_tags(key).await {
+            Ok(mut others) => {
+                Ok(Some(Self { record: others.remove(RECORD_TAG).as_deref().map(Record::parse), others }))
+            }
+            Err(error) if error.fault() == Fault::Missing => Ok(None),
+            Err(error) => Err(error),
+        }
+    }
+
+    /// Returns whether the object still exists.
+    pub async fn write(mut self, bucket: &dyn Bucket, key: &str, record: &Record) -> CallResult<bool> {
+        self.others.insert(RECORD_TAG.to_owned(), record.to_string());
+        match bucket.set_object_tags(key, &self.others).await {
+            Err(error) if error.fault() == Fault::Missing => Ok(false),
+            result => result.map(|()| true),
+        }
+    }
+}
+
+/// What a look at a key's record led to.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Checked {
+    Unchanged,
+    Joined,
+    /// Another owner has deleted the object.
+    Missing,
+}
+
+/// Lists a deployment in the records of the keys that it names.
+pub(crate) struct KeyRecorder {
+    bucket: Arc<dyn Bucket>,
+    neighbours: Mutex<Arc<Neighbours>>,
+    plan: Arc<Plan>,
+    /// By position in the plan.
+    held: Vec<Held>,
+    /// The destination was empty when this invocation began, so a key that it finds unrecorded is one that it wrote.
+    began_empty: bool,
+    /// Whether it has joined an object that was not its own before.
+    has_adopted: AtomicBool,
+    refusal: OnceLock<CallError>,
+}
+
+impl KeyRecorder {
+    pub fn new(
+        bucket: Arc<dyn Bucket>,
+        neighbours: Neighbours,
+        plan: Arc<Plan>,
+        held: Vec<Held>,
+        began_empty: bool,
+    ) -> Self {
+        let neighbours = Mutex::new(Arc::new(neighbours));
+        Self {
+            bucket,
+            neighbours,
+            plan,
+            held,
+            began_empty,
+            has_adopted: AtomicBool::new(false),
+            refusal: OnceLock::new(),
+        }
+    }
+
+    pub fn neighbours(&self) -> Arc<Neighbours> {
+        lock(&self.neighbours).clone()
+    }
+
+    pub fn update(&self, later: Neighbours) {
+        *lock(&self.neighbours) = Arc::new(later);
+    }
+
+    pub fn held(&self, at: usize) -> Held {
+        self.held[at]
+    }
+
+    pub fn has_adopted(&self) -> bool {
+        self.has_adopted.load(Ordering::Relaxed)
+    }
+
+    /// The lasting error that kept a record from being read or written.
+    pub fn refusal(&self) -> Option<&CallError> {
+        self.refusal.get()
+    }
+
+    /// Makes sure that the record of `key` lists the deployment. Without `start_records`, a key that has none gets none.
+    pub async fn check(&self, key: &str, start_records: bool) -> Result<Checked> {
+        let check = async {
+            let Some(tags) = ObjectTags::read(self.bucket.as_ref(), key).await? else { return Ok(Checked::Missing) };
+            let neighbours = self.neighbours();
+            let is_listed = tags.record.as_ref().map(|record| record.owners.contains(&neighbours.me));
+            if is_listed.unwrap_or(!start_records) {
+                return Ok(Checked::Unchanged);
+            }
+            let record = match tags.record.clone() {
+                None if self.began_empty => neighbours.joined(key, None, Held::Yes),
+                found => self.join(&neighbours, key, found),
+            };
+            Ok(if tags.write(self.bucket.as_ref(), key, &record).await? { Checked::Joined } else { Checked::Missing })
+        };
+        Ok(self.unless_refused(check).await?.unwrap_or(Checked::Unchanged))
+    }
+
+    fn join(&self, neighbours: &Neighbours, key: &str, found: Option<Record>) -> Record {
+        let held = self.plan.find_key(key).map_or(Held::No, |at| self.held[at]);
+        let is_listed = found.as_ref().is_some_and(|record| record.lists(&neighbours.me.hash));
+        self.has_adopted.fetch_or(!is_listed && held != Held::Yes, Ordering::Relaxed);
+        neighbours.joined(key, found, held)
+    }
+
+    /// After a right has been denied, no further request is made. Any other refusal may concern one object alone.
+    async fn unless_refused<T>(&self, calls: impl Future<Output = CallResult<T>>) -> Result<Option<T>> {
+        if self.refusal().is_some_and(|error| matches!(error.fault(), Fault::Denied | Fault::Unsupported)) {
+            return Ok(None);
+        }
+        match calls.await {
+            Err(error) if error.is_transient() => Err(error.into()),
+            result => Ok(result.inspect_err(|error| self.refused(error)).ok()),
+        }
+    }
+}
+
+#[async_trait]
+impl Tagger for KeyRecorder {
+    async fn record_for(&self, key: &str) -> Result<Option<String>> {
+        let neighbours = self.neighbours();
+        if !neighbours.is_shared(key) {
+            return Ok(None);
+        }
+        let record = self.unless_refused(ObjectTags::read(self.bucket.as_ref(), key)).await?.map(|tags| match tags {
+            Some(tags) => self.join(&neighbours, key, tags.record),
+            None => neighbours.new_record(),
+        });
+        Ok(record.map(|record| record.to_string()))
+    }
+
+    fn refused(&self, error: &CallError) {
+        self.refusal.get_or_init(|| error.clone());
+    }
+}

@@ -1,0 +1,140 @@
+//! A resource's properties, from what was typed (`raw`) to what they mean ([`Deployment`]).
+
+mod checks;
+mod content_type;
+mod encoding;
+mod file_name;
+mod filter;
+mod guards;
+mod headers;
+mod marker_key;
+mod non_ascii;
+mod paths;
+mod pattern;
+mod raw;
+mod rules;
+mod scalars;
+mod sources;
+mod validate;
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+pub use self::content_type::guess;
+pub use self::file_name::clean_name;
+pub use self::filter::{Filter, is_absolute};
+pub use self::guards::{Guards, MaxDeletes};
+pub(crate) use self::headers::check_totals;
+pub use self::marker_key::{MarkerKey, Scope};
+pub use self::pattern::Pattern;
+pub use self::raw::schema;
+pub use self::rules::{Class, Rule, Rules};
+pub use self::validate::{bucket_of, destination_of, service_timeout, waits};
+use crate::cloud::{BucketAccess, Destination, ObjectName, Source};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Reading {
+    /// For what is about to be deployed.
+    Strict,
+    /// For `OldResourceProperties` and Deletes, which may come from another version of the handler.
+    Lenient,
+}
+
+/// A validated request. It has no `Debug`, because marker values and inline files must reach no log.
+#[derive(Clone)]
+pub struct Deployment {
+    pub sources: Vec<SourceSpec>,
+    /// `Files`, by name.
+    pub files: BTreeMap<String, String>,
+    pub destination: Destination,
+    pub access: BucketAccess,
+    pub filter: Filter,
+    pub rules: Rules,
+    pub prune: Prune,
+    pub retain: bool,
+    pub delete_scope: DeleteScope,
+    pub owner_tag: Option<String>,
+    pub allow_empty: bool,
+    pub guards: Guards,
+    /// `None` adopts as well; only an explicit `Adopt` overrides the guard against a departing CDK handler.
+    pub on_existing: Option<OnExisting>,
+    pub rewrite: Rewrite,
+    pub continue_on_error: bool,
+    pub invalidations: Vec<InvalidationSpec>,
+    pub wait_for_invalidation: bool,
+    pub bucket_arn: Option<String>,
+    pub output_object_keys: bool,
+    pub output_version_ids: bool,
+}
+
+#[derive(Clone)]
+pub struct SourceSpec {
+    pub location: Location,
+    pub extract: bool,
+    /// The name that the source gets if it is not extracted.
+    pub file_name: String,
+    /// Text to value, already encoded.
+    pub markers: BTreeMap<String, String>,
+}
+
+#[derive(Clone)]
+pub enum Location {
+    Object(ObjectName),
+    Layer(String),
+    /// One that the caller has opened, such as a local file.
+    Open(Arc<dyn Source>),
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct InvalidationSpec {
+    pub distribution: String,
+    pub paths: Vec<String>,
+}
+
+scalars::choice! {
+    /// Which keys a Create or an Update removes.
+    Prune { All = "true", Off = "false", Deployed = "Deployed" }
+}
+
+scalars::choice! {
+    /// What the last owner's Delete removes.
+    DeleteScope { Own = "Own", Prefix = "Prefix" }
+}
+
+scalars::choice! {
+    /// What a Create does with a destination that holds files and has no live owner.
+    OnExisting { Adopt = "Adopt", Fail = "Fail" }
+}
+
+scalars::choice! {
+    /// Which files are written.
+    Rewrite { Changed = "Changed", Always = "Always" }
+}
+
+impl Deployment {
+    /// Whether `next` uses a key of this release again, which may by now hold other files than this release had. A key
+    /// with a content hash in it, as the CDK, SAM and `bucket-deployer package` make them, is never overwritten.
+    pub fn may_be_overwritten_by(&self, next: &Self) -> bool {
+        let is_hashed = |key: &str| key.split(|c: char| !c.is_ascii_hexdigit()).any(|digits| digits.len() >= 32);
+        let same_key = |a: &ObjectName, b: &ObjectName| (&a.bucket, &a.key) == (&b.bucket, &b.key);
+        let mut loose = self.objects().filter(|object| object.version.is_none() && !is_hashed(&object.key));
+        loose.any(|own| next.objects().any(|other| same_key(own, other)))
+    }
+
+    /// The sources that are in S3.
+    pub fn objects(&self) -> impl Iterator<Item = &ObjectName> {
+        self.sources
+            .iter()
+            .filter_map(|spec| if let Location::Object(object) = &spec.location { Some(object) } else { None })
+    }
+
+    /// The keys of the sources that lie in `bucket`.
+    pub(crate) fn source_keys_in<'a>(&'a self, bucket: &'a str) -> impl Iterator<Item = &'a str> {
+        self.objects().filter(move |object| object.bucket == bucket).map(|object| object.key.as_str())
+    }
+
+    /// Whether a Delete, as the last owner, would leave nothing under the prefix.
+    pub fn sweeps_prefix(&self) -> bool {
+        self.delete_scope == DeleteScope::Prefix || (self.prune == Prune::All && self.filter.exclude.is_empty())
+    }
+}

@@ -1,0 +1,38 @@
+//! `Exclude` and `Include`: which names a deployment writes, and which keys it may delete.
+
+use super::Pattern;
+
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Filter {
+    pub exclude: Vec<Pattern>,
+    pub include: Vec<Pattern>,
+}
+
+impl Filter {
+    /// Everything starts included, and an include wins over every exclude. `name` is relative to the prefix.
+    pub fn includes(&self, name: &str) -> bool {
+        let any = |patterns: &[Pattern]| patterns.iter().any(|pattern| matches(pattern, name));
+        !any(&self.exclude) || any(&self.include)
+    }
+
+    /// The shortest start of `name` from which every name is excluded, so that a listing can step over them all.
+    pub fn excluded_start<'a>(&self, name: &'a str) -> Option<&'a str> {
+        if self.includes(name) {
+            return None;
+        }
+        name.char_indices().map(|(at, _)| &name[..at]).find(|start| {
+            self.exclude.iter().any(|pattern| !is_absolute(pattern) && pattern.matches_all_from(start))
+                && !self.include.iter().any(|pattern| is_absolute(pattern) || pattern.may_match_from(start))
+        })
+    }
+}
+
+/// The AWS CLI matches a pattern that starts with `/` against a file's absolute path in a temporary folder, which
+/// only a wildcard can match.
+pub fn is_absolute(pattern: &Pattern) -> bool {
+    pattern.as_str().starts_with('/')
+}
+
+fn matches(pattern: &Pattern, name: &str) -> bool {
+    if is_absolute(pattern) { pattern.matches(&format!("/\0/{name}")) } else { pattern.matches(name) }
+}

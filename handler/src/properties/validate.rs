@@ -1,0 +1,191 @@
+//! From raw properties to a [`Deployment`].
+
+use std::time::Duration;
+
+use serde_json::Value;
+
+use super::checks::{at_most, bucket_name};
+use super::raw::{self, Properties, WaitProperties};
+use super::scalars::{List, Text, flag, given};
+use super::{
+    DeleteScope, Deployment, Filter, InvalidationSpec, MarkerKey, Pattern, Prune, Reading, Rewrite, Rule, Rules,
+    guards, headers, paths, sources,
+};
+use crate::cloud::{BucketAccess, Destination, Prefix};
+use crate::run::{Error, MAX_KEY_BYTES, MAX_PATTERNS, MAX_RULES, Result};
+
+impl Deployment {
+    pub fn parse(properties: &Value, reading: Reading) -> Result<Self> {
+        let mut raw: Properties = raw::read(properties, reading)?;
+        let sources = sources::sources(&mut raw)?;
+        check_timeout(raw.service_timeout)?;
+
+        let bucket = given(raw.destination_bucket_name);
+        let bucket = bucket.ok_or_else(|| Error::property("DestinationBucketName", "it is required"))?;
+        let bucket = bucket_name("DestinationBucketName", bucket)?;
+        let prefix = Prefix::new(&given(raw.destination_bucket_key_prefix).unwrap_or_default());
+        at_most("DestinationBucketKeyPrefix", "bytes", prefix.as_str().len(), MAX_KEY_BYTES - 1)?;
+
+        let expected_owner = given(raw.expected_bucket_owner);
+        if let Some(owner) = expected_owner.as_ref().filter(|owner| !is_account(owner)) {
+            let problem = format!("{owner:?} is no account id of 12 digits. In YAML, quote one that starts with 0");
+            return Err(Error::property("ExpectedBucketOwner", problem));
+        }
+
+        let matches: usize = raw.rules.0.iter().map(|rule| rule.patterns.0.len()).sum();
+        let count = raw.exclude.0.len() + raw.include.0.len() + matches;
+        at_most("Rules", "rules", raw.rules.0.len(), MAX_RULES)?;
+        at_most("Exclude, Include and Rules", "patterns", count, MAX_PATTERNS)?;
+
+        Ok(Self {
+            sources,
+            files: sources::files(raw.files)?,
+            access: BucketAccess { name: bucket.clone(), expected_owner, sign_content: flag(raw.sign_content, false) },
+            filter: Filter { exclude: patterns("Exclude", raw.exclude)?, include: patterns("Include", raw.include)? },
+            rules: Rules {
+                base: headers::of_deployment(raw.system_metadata, raw.user_metadata, reading)?,
+                list: raw
+                    .rules
+                    .0
+                    .into_iter()
+                    .enumerate()
+                    .map(|numbered| rule(numbered, reading))
+                    .collect::<Result<_>>()?,
+            },
+            prune: raw.prune.unwrap_or(Prune::All),
+            retain: flag(raw.retain_on_delete, true),
+            delete_scope: raw.delete_scope.unwrap_or(DeleteScope::Own),
+            owner_tag: given(raw.owner_tag).map(|tag| owner_tag(tag, &prefix)).transpose()?,
+            allow_empty: flag(raw.allow_empty, false),
+            guards: guards::validate(raw.max_deletes)?,
+            on_existing: raw.on_existing,
+            rewrite: raw.rewrite.unwrap_or(Rewrite::Changed),
+            continue_on_error: flag(raw.continue_on_error, false),
+            invalidations: invalidations(raw.distribution_id, raw.distribution_paths, raw.invalidations, &prefix)?,
+            wait_for_invalidation: flag(raw.wait_for_distribution_invalidation, true),
+            bucket_arn: given(raw.destination_bucket_arn),
+            output_object_keys: flag(raw.output_object_keys, true),
+            output_version_ids: flag(raw.output_object_version_ids, false),
+            destination: Destination { bucket, prefix },
+        })
+    }
+}
+
+/// The destination of properties that may be invalid in other ways.
+pub fn destination_of(properties: &Value) -> Option<Destination> {
+    let prefix = match &properties["DestinationBucketKeyPrefix"] {
+        Value::Null => String::new(),
+        _ => scalar(properties, "DestinationBucketKeyPrefix")?,
+    };
+    Some(Destination { bucket: bucket_of(properties)?.name, prefix: Prefix::new(&prefix) })
+}
+
+/// The destination bucket of properties that may be invalid in other ways.
+pub fn bucket_of(properties: &Value) -> Option<BucketAccess> {
+    let name = bucket_name("", scalar(properties, "DestinationBucketName")?).ok()?;
+    let expected_owner = scalar(properties, "ExpectedBucketOwner").filter(|owner| is_account(owner));
+    Some(BucketAccess { name, expected_owner, sign_content: false })
+}
+
+/// How long CloudFormation waits for the answer.
+pub fn service_timeout(properties: &Value) -> Duration {
+    Duration::from_secs(scalar(properties, "ServiceTimeout").as_deref().and_then(timeout).unwrap_or(3_600))
+}
+
+/// The distribution and id of each invalidation that a `Custom::InvalidationWait` waits for.
+pub fn waits(properties: &Value) -> Result<Vec<(String, String)>> {
+    let raw: WaitProperties = raw::read(properties, Reading::Strict)?;
+    check_timeout(raw.service_timeout)?;
+    let items = |path: &str, list: List<Text>| {
+        let items = list.0.iter().flat_map(|text| text.0.split(',')).map(str::trim).filter(|item| !item.is_empty());
+        let items: Vec<String> = items.map(str::to_owned).collect();
+        if items.is_empty() { Err(Error::property(path, "it is required")) } else { Ok(items) }
+    };
+    let distributions = items("DistributionId", raw.distribution_id)?;
+    let ids = items("InvalidationId", raw.invalidation_id)?;
+    if ids.len() != distributions.len() {
+        let problem = format!("it has {} ids for {} distributions", ids.len(), distributions.len());
+        return Err(Error::property("InvalidationId", problem));
+    }
+    Ok(distributions.into_iter().zip(ids).collect())
+}
+
+fn scalar(properties: &Value, name: &str) -> Option<String> {
+    serde::Deserialize::deserialize(&properties[name]).ok().map(|Text(text)| text)
+}
+
+fn is_account(text: &str) -> bool {
+    text.len() == 12 && text.bytes().all(|byte| byte.is_ascii_digit())
+}
+
+fn timeout(text: &str) -> Option<u64> {
+    text.trim().parse().ok().filter(|seconds| (1..=3_600).contains(seconds))
+}
+
+fn check_timeout(text: Option<Text>) -> Result<()> {
+    match given(text) {
+        Some(text) if timeout(&text).is_none() => {
+            Err(Error::property("ServiceTimeout", format!("{text:?} is no number of seconds from 1 to 3600")))
+        }
+        _ => Ok(()),
+    }
+}
+
+fn owner_tag(tag: String, prefix: &Prefix) -> Result<String> {
+    if MarkerKey::parse(&tag).is_some_and(|key| key.scope.is(prefix)) {
+        return Ok(tag);
+    }
+    let example = MarkerKey::new(prefix, "1a2b3c4d".to_owned(), false);
+    Err(Error::property("OwnerTag", format!("{tag:?} is no marker of this resource's prefix, such as \"{example}\"")))
+}
+
+fn patterns(path: &str, texts: List<Text>) -> Result<Vec<Pattern>> {
+    let check = |(at, Text(text)): (usize, Text)| {
+        at_most(&format!("{path}[{at}]"), "bytes", text.len(), MAX_KEY_BYTES)?;
+        Ok(Pattern::new(&text))
+    };
+    texts.0.into_iter().enumerate().map(check).collect()
+}
+
+fn rule((at, mut raw): (usize, raw::Rule), reading: Reading) -> Result<Rule> {
+    let path = format!("Rules[{at}]");
+    let fail = |field: &str, problem: String| Error::property(format!("{path}.{field}"), problem);
+    let headers = headers::of_rule(&path, &mut raw, reading)?;
+    if raw.patterns.0.is_empty() {
+        return Err(fail("Match", "a rule needs at least one pattern".to_owned()));
+    }
+    if raw.substitute.0.contains_key("") {
+        return Err(fail("Substitute", "a text to replace is empty".to_owned()));
+    }
+    let stage = |text: String| text.trim().parse().map_err(|_| fail("Stage", format!("{text:?} is no whole number")));
+    Ok(Rule {
+        patterns: patterns(&format!("{path}.Match"), raw.patterns)?,
+        headers,
+        substitute: raw.substitute.texts(),
+        stage: given(raw.stage).map(stage).transpose()?,
+        keep_previous: raw.keep_previous.map(|keep| flag(Some(keep), false)),
+    })
+}
+
+fn invalidations(
+    first: Option<Text>,
+    first_paths: List<Text>,
+    others: List<raw::Invalidation>,
+    prefix: &Prefix,
+) -> Result<Vec<InvalidationSpec>> {
+    // Their ids must fit in the response.
+    at_most("Invalidations", "distributions", others.0.len(), 50)?;
+    let mut specs = Vec::new();
+    if let Some(distribution) = given(first) {
+        specs
+            .push(InvalidationSpec { distribution, paths: paths::validate("DistributionPaths", first_paths, prefix)? });
+    }
+    for (at, other) in others.0.into_iter().enumerate() {
+        let missing = || Error::property(format!("Invalidations[{at}].DistributionId"), "it is required");
+        specs.push(InvalidationSpec {
+            distribution: given(other.distribution_id).ok_or_else(missing)?,
+            paths: paths::validate(&format!("Invalidations[{at}].Paths"), other.paths, prefix)?,
+        });
+    }
+    Ok(specs)
+}

@@ -1,0 +1,9 @@
+//! The files that should exist: read from their archives, checked, and given their headers and substitutions.
+
+mod archive;
+mod plan;
+mod substitute;
+
+pub use self::archive::*;
+pub use self::plan::{HeaderProof, Plan, Previous, Profile};
+pub use self::substitute::{Substituting, Substitution};

@@ -1,0 +1,172 @@
+//! The files that a release consists of, and how each is to be written. The whole plan is checked before any write.
+
+mod previous;
+mod profiles;
+
+use std::sync::Arc;
+
+use futures::{StreamExt, TryStreamExt, stream};
+
+pub use self::previous::{HeaderProof, Previous};
+pub use self::profiles::Profile;
+use super::{Entries, Extent, read_directory};
+use crate::cloud::{InMemory, MIB, Opened, Prefix, Source, short_hash};
+use crate::properties::{Deployment, Location, SourceSpec, is_absolute};
+use crate::run::{Context, Error, MAX_KEY_BYTES, Result};
+
+/// The first read of an archive. It holds the directory of about 3,000 files, and all of a small archive.
+const TAIL: u64 = MIB / 4;
+
+/// How much of the archives that came whole with their tail is kept, which saves reading them again.
+const KEPT_WHOLE: u64 = MIB;
+
+pub struct Plan {
+    pub prefix: Prefix,
+    pub sources: Vec<Arc<dyn Source>>,
+    /// Sorted by name.
+    pub entries: Entries,
+    /// Whether any source holds a file, filters aside.
+    pub has_files: bool,
+    pub warnings: Vec<String>,
+    profiles: Vec<Arc<Profile>>,
+    /// The positions of the archives that hold no file.
+    empty_sources: Vec<usize>,
+}
+
+impl Plan {
+    pub async fn read(cx: &Context, deployment: &Deployment) -> Result<Self> {
+        let mut plan = Self {
+            prefix: deployment.destination.prefix.clone(),
+            sources: Vec::new(),
+            entries: Entries::default(),
+            has_files: false,
+            warnings: Vec::new(),
+            profiles: Vec::new(),
+            empty_sources: Vec::new(),
+        };
+        let opening: Vec<_> = deployment.sources.iter().map(|spec| open(cx, spec)).collect();
+        let mut opened = stream::iter(opening).buffered(16);
+        let mut kept = 0;
+        while let Some((spec, opened)) = opened.try_next().await? {
+            let (source, tail) = (opened.source.clone(), opened.tail.clone());
+            if !spec.extract {
+                plan.add_whole(&spec.file_name, source);
+                continue;
+            }
+            let before = plan.entries.len();
+            plan.add_archive(cx, opened).await?;
+            plan.empty_sources.extend((plan.entries.len() == before).then_some(plan.sources.len()));
+            if tail.len() as u64 == source.size() && kept + source.size() <= KEPT_WHOLE {
+                kept += source.size();
+                let (name, etag) = (source.name().to_owned(), source.etag().to_owned());
+                plan.sources.push(Arc::new(InMemory { name, etag, bytes: tail }));
+            } else {
+                plan.sources.push(source);
+            }
+        }
+        for (name, text) in &deployment.files {
+            let source = InMemory { name: "Files".to_owned(), etag: String::new(), bytes: text.clone().into() };
+            plan.add_whole(name, Arc::new(source));
+        }
+
+        plan.has_files = !plan.entries.is_empty();
+        plan.entries.settle(|name| deployment.filter.includes(name));
+        plan.check_keys()?;
+        plan.assign_profiles(deployment, cx.memory)?;
+        let filters = deployment.filter.exclude.iter().chain(&deployment.filter.include);
+        plan.warnings.extend(filters.filter(|pattern| is_absolute(pattern)).map(|pattern| {
+            format!("The pattern {:?} starts with /, but names are relative to the prefix", pattern.as_str())
+        }));
+        Ok(plan)
+    }
+
+    pub(crate) fn empty_sources(&self) -> &[usize] {
+        &self.empty_sources
+    }
+
+    /// Where the file with this key is, or would be, among the entries.
+    pub(crate) fn find_key(&self, key: &str) -> Result<usize, usize> {
+        self.entries.find(key.strip_prefix(self.prefix.as_str()).unwrap_or(key))
+    }
+
+    /// A plan of the entries at `positions`, which are in rising order.
+    pub(crate) fn subset(&self, positions: impl IntoIterator<Item = usize>) -> Self {
+        Self {
+            prefix: self.prefix.clone(),
+            sources: self.sources.clone(),
+            entries: self.entries.subset(positions),
+            has_files: self.has_files,
+            warnings: Vec::new(),
+            profiles: self.profiles.clone(),
+            empty_sources: self.empty_sources.clone(),
+        }
+    }
+
+    pub fn key(&self, at: usize) -> String {
+        self.prefix.key(self.entries.name(at))
+    }
+
+    pub fn source(&self, at: usize) -> &Arc<dyn Source> {
+        &self.sources[usize::from(self.entries[at].source)]
+    }
+
+    pub fn profile(&self, at: usize) -> &Profile {
+        &self.profiles[self.entries[at].profile as usize]
+    }
+
+    /// The size that the object will have, unless substitution changes it.
+    pub fn final_size(&self, at: usize) -> Option<u64> {
+        self.profile(at).substitution.is_none().then_some(self.entries[at].extent.size)
+    }
+
+    /// Changes when any source does.
+    pub fn fingerprint(&self) -> String {
+        short_hash(self.sources.iter().map(|source| format!("{} {}", source.etag(), source.size())), 32)
+    }
+
+    /// An error about the entry at `at`; `problem` completes the sentence "Entry X …".
+    pub fn fault(&self, at: usize, problem: impl ToString) -> Error {
+        Error::entry(self.source(at).name(), self.entries.name(at), problem)
+    }
+
+    fn add_whole(&mut self, name: &str, source: Arc<dyn Source>) {
+        self.entries.push(name, self.sources.len() as u16, Extent::bare(source.size()), None);
+        self.sources.push(source);
+    }
+
+    async fn add_archive(&mut self, cx: &Context, opened: Opened) -> Result<()> {
+        let name = opened.source.name().to_owned();
+        let entries = std::mem::take(&mut self.entries);
+        let directory = read_directory(opened, self.sources.len() as u16, entries, cx.memory).await?;
+        self.entries = directory.entries;
+        self.warnings.extend(directory.first_symlink.map(|first| {
+            let count = directory.symlinks;
+            format!(
+                "{name} holds {count} symlink(s), such as {first:?}. Each becomes a file that holds its target's path"
+            )
+        }));
+        Ok(())
+    }
+
+    fn check_keys(&self) -> Result<()> {
+        let length = |at| self.prefix.as_str().len() + self.entries.name(at).len();
+        match (0..self.entries.len()).find(|&at| length(at) > MAX_KEY_BYTES) {
+            Some(at) => Err(self.fault(at, format!("makes a key of {} bytes, and S3 allows 1,024", length(at)))),
+            None => Ok(()),
+        }
+    }
+}
+
+async fn open<'a>(cx: &Context, spec: &'a SourceSpec) -> Result<(&'a SourceSpec, Opened)> {
+    let tail = if spec.extract { TAIL } else { 0 };
+    let opened = match &spec.location {
+        Location::Object(object) => cx.cloud.open_object(object, tail).await?,
+        Location::Layer(arn) => cx.cloud.open_layer(arn, tail).await?,
+        Location::Open(source) => {
+            let range = source.size().saturating_sub(tail)..source.size();
+            let tail = if range.is_empty() { Default::default() } else { source.read(range).await? };
+            Opened { source: source.clone(), tail }
+        }
+    };
+    Ok((spec, opened))
+}

@@ -1,0 +1,54 @@
+//! What the previous release at the same destination tells about this one.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use super::Plan;
+use crate::properties::Rules;
+
+/// What is known of an object's headers without looking at it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum HeaderProof {
+    /// The previous release wrote the key with the headers that it is to have now.
+    Vouched,
+    /// A look at the object will tell.
+    Look,
+    /// They changed in a way that a look could miss.
+    Changed,
+}
+
+#[derive(Clone)]
+pub enum Previous {
+    /// There was none at this destination.
+    None,
+    /// It cannot be read, for this reason.
+    Unknown(String),
+    /// The files that it had and this release has not.
+    Dropped(Arc<Plan>),
+}
+
+impl Plan {
+    /// For each entry, what follows from the previous release's rules and, if it is trusted and known, its files.
+    pub fn header_proofs(&self, rules: &Rules, files: Option<&Plan>) -> Vec<HeaderProof> {
+        let mut known = HashMap::new();
+        let proof = |at| {
+            let name = self.entries.name(at);
+            let if_written = *known.entry((self.entries[at].profile, rules.classify(name))).or_insert_with_key(|key| {
+                let (before, now) = (rules.headers(&key.1), &self.profile(at).headers);
+                match before == *now {
+                    true => HeaderProof::Vouched,
+                    false if before.differs_unseen(now) => HeaderProof::Changed,
+                    false => HeaderProof::Look,
+                }
+            });
+            let written = files.is_some_and(|files| files.entries.find(name).is_ok());
+            if if_written == HeaderProof::Vouched && !written { HeaderProof::Look } else { if_written }
+        };
+        (0..self.entries.len()).map(proof).collect()
+    }
+
+    /// Keeps the entries whose names `wanted` takes.
+    pub fn narrowed(self, wanted: impl Fn(&str) -> bool) -> Self {
+        self.subset((0..self.entries.len()).filter(|&at| wanted(self.entries.name(at))))
+    }
+}

@@ -1,0 +1,53 @@
+//! Create and Update, in three steps.
+//!
+//! [`prepare`] reads and checks everything, and decides whether the deployment may go there at all. [`write`] makes the
+//! files exist, and knows nothing of ownership. [`finish`] records shared keys and prunes.
+
+use futures::FutureExt;
+use tokio::time::{Instant, timeout_at};
+
+use super::destination::Tenure;
+use super::finish::finish;
+use super::prepare::{Prepared, prepare};
+use super::run::Run;
+use super::{Attributes, Step};
+use crate::properties::{Deployment, Reading};
+use crate::run::{Error, Result};
+use crate::sync::Work;
+
+pub async fn deploy(run: &Run<'_>) -> Result<Attributes> {
+    let deployment = Deployment::parse(&run.event.resource_properties, Reading::Strict)?;
+    let bucket = run.cx.cloud.bucket(&deployment.access);
+    while run.step() != Step::Invalidate {
+        let mut tenure = Tenure::new(run, &deployment, bucket.clone()).await?;
+        let result = async {
+            let (prepared, work, stale) = prepare(&mut tenure).await?;
+            write(&prepared, work).await?;
+            finish(&prepared, stale).await
+        };
+        let result = result.await;
+        match result {
+            _ if run.stack().take_turn_to_rollback() => run.start_over(),
+            Ok(()) => run.set_step(Step::Invalidate),
+            Err(Error::OutOfTime) => return Err(Error::OutOfTime),
+            Err(error) => {
+                let limit = Instant::now() + (run.cx.deadline.drop_at - Instant::now()) / 2;
+                if !matches!(timeout_at(limit, tenure.abandon(&error)).await, Ok(Ok(()))) {
+                    run.cx.warn("The claim at the new destination could not be withdrawn");
+                }
+                return Err(error);
+            }
+        }
+    }
+    run.conclude_deployment(&deployment, bucket.as_ref()).await
+}
+
+/// Writes the files that differ. There is no `work` where an earlier invocation has written them all.
+async fn write(prepared: &Prepared<'_>, work: Option<Work>) -> Result<()> {
+    // The first files are read while the way is being cleared for them.
+    let opened = prepared.open().shared();
+    let Some(work) = work else { return opened.await };
+    let transfer = prepared.transfer(work, prepared.tenure.run.ledger.clone());
+    let (opened, written) = tokio::join!(opened.clone(), transfer.run(|| prepared.may_write(opened.clone())));
+    opened.and(written)
+}

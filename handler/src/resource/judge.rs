@@ -1,0 +1,257 @@
+//! Judges the keys that an Update or a Delete would remove, by the evidence about their owners.
+
+use std::collections::{HashMap, HashSet};
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, Mutex};
+
+use async_trait::async_trait;
+use futures::future::try_join_all;
+use tokio::time::Instant;
+
+use super::Step;
+use super::run::Run;
+use crate::cloud::{Bucket, CallError, CallResult, Listed};
+use crate::owners::{Identity, KeyRules, ObjectTags, Reach, Record, SharedKey, Treatment, Witness};
+use crate::properties::{Deployment, Filter, Scope};
+use crate::release::{Plan, Previous};
+use crate::run::{Result, Spared, lock};
+use crate::sync::{Candidates, Judge, PruneLoop, SOURCE, just_before, unchanged_keys};
+
+/// What an Update's prune and a Delete do differently.
+#[async_trait]
+pub trait Removal: Sync {
+    fn rules(&self, witness: &Witness) -> KeyRules;
+
+    /// Runs before anything is changed on the strength of `witness`.
+    async fn confirm(&self, witness: &Witness) -> Result<()>;
+}
+
+/// What is to be removed from where.
+pub struct Job<'a> {
+    pub run: &'a Run<'a>,
+    pub bucket: &'a Arc<dyn Bucket>,
+    pub me: &'a Identity,
+    pub deployment: &'a Deployment,
+    pub filter: &'a Filter,
+    /// The release that stays. A Delete has none.
+    pub release: Option<&'a Plan>,
+    /// The deployment's own files among those that are to go.
+    pub own: &'a Previous,
+    /// The keys of source archives, which a rollback would need again.
+    pub sources: Vec<String>,
+    /// Only count, and change no record.
+    pub dry_run: bool,
+}
+
+pub struct OwnerJudge<'a> {
+    job: Job<'a>,
+    removal: &'a dyn Removal,
+    /// By the latest reading.
+    rules: Mutex<Arc<KeyRules>>,
+    /// An owner has proven dead, whose folder the listing may have stepped over.
+    found_dead_owner: AtomicBool,
+    /// The first key that was kept for want of evidence, and why.
+    doubted: Mutex<Option<(String, Spared)>>,
+}
+
+/// The verdict on one key, as far as it has got.
+enum Verdict {
+    Delete,
+    DeleteIfIntact,
+    Keep(Spared, Option<(ObjectTags, Record)>),
+}
+
+impl<'a> OwnerJudge<'a> {
+    pub fn new(job: Job<'a>, removal: &'a dyn Removal, witness: &Witness) -> Self {
+        let rules = Mutex::new(Arc::new(removal.rules(witness)));
+        Self { job, removal, rules, found_dead_owner: AtomicBool::new(false), doubted: Mutex::default() }
+    }
+
+    pub fn prune_loop(&self) -> PruneLoop<'a> {
+        let Job { run, bucket, deployment, filter, dry_run, .. } = self.job;
+        let (destination, continue_on_error) = (&deployment.destination, deployment.continue_on_error);
+        PruneLoop {
+            cx: run.cx,
+            bucket: bucket.as_ref(),
+            destination,
+            filter,
+            ledger: &run.ledger,
+            continue_on_error,
+            dry_run,
+        }
+    }
+
+    pub async fn prune(&self, mut candidates: Candidates) -> Result<()> {
+        let run = self.job.run;
+        candidates.objects.retain(|object| self.is_candidate(object));
+        loop {
+            self.prune_loop().run(self, candidates, |key| run.set_step(Step::Delete(key.to_owned()))).await?;
+            if !self.found_dead_owner.swap(false, Ordering::Relaxed) {
+                break;
+            }
+            candidates = Candidates::after(String::new());
+        }
+        if let Some((key, why)) = lock(&self.doubted).take() {
+            run.cx.warn(format!("Files of this deployment are kept, such as {key:?}, because {why}"));
+        }
+        Ok(())
+    }
+
+    pub fn rules(&self) -> Arc<KeyRules> {
+        lock(&self.rules).clone()
+    }
+
+    fn own_plan(&self) -> Option<&Arc<Plan>> {
+        if let Previous::Dropped(plan) = self.job.own { Some(plan) } else { None }
+    }
+
+    fn is_own(&self, key: &str) -> bool {
+        self.own_plan().is_some_and(|plan| plan.find_key(key).is_ok())
+    }
+
+    /// The first of the deployment's own keys that sorts after `key`.
+    fn own_key_after(&self, key: &str) -> Option<String> {
+        let plan = self.own_plan()?;
+        let at = if key < plan.prefix.as_str() { 0 } else { plan.find_key(key).map_or_else(|at| at, |at| at + 1) };
+        (at < plan.entries.len()).then(|| plan.key(at))
+    }
+
+    fn treat(&self, rules: &KeyRules, key: &str) -> Treatment {
+        let name = key.strip_prefix(self.job.deployment.destination.prefix.as_str()).unwrap_or(key);
+        let was_previous = self.is_own(key) || matches!(self.job.own, Previous::Unknown(_));
+        match rules.treat(key, self.is_own(key)) {
+            keep @ Treatment::Keep(_) => keep,
+            _ if self.job.sources.iter().any(|source| source == key) => {
+                Treatment::Keep(Spared::Doubt(SOURCE.to_owned()))
+            }
+            _ if self.job.release.is_some() && was_previous && self.job.deployment.rules.keeps_previous(name) => {
+                Treatment::Keep(Spared::KeepPrevious)
+            }
+            treatment => treatment,
+        }
+    }
+
+    /// Reads the evidence anew. Other stacks are asked about only where they are all that keeps one of `objects`.
+    async fn refresh(&self, objects: &[Listed]) -> Result<(Witness, Instant)> {
+        let Job { run, bucket, me, .. } = self.job;
+        loop {
+            let mut witness = run.evidence.read(bucket.as_ref(), me, run.timing.fresh()).await?;
+            let read_at = Instant::now();
+            let holds_one = |scope: &Scope| objects.iter().any(|object| scope.holds(&object.key));
+            if run.evidence.check_claims(&mut witness, me, holds_one).await {
+                self.found_dead_owner.store(true, Ordering::Relaxed);
+            }
+            if read_at.elapsed() <= run.timing.fresh() {
+                *lock(&self.rules) = Arc::new(self.removal.rules(&witness));
+                return Ok((witness, read_at));
+            }
+        }
+    }
+
+    /// The verdicts on as many of `objects` as can have their records read at once.
+    async fn verdicts(&self, objects: &[Listed]) -> Result<Vec<Verdict>> {
+        let rules = self.rules();
+        let mut reads = 0;
+        let treated =
+            objects.iter().map(|object| (object, self.treat(&rules, &object.key))).take_while(|(_, treatment)| {
+                reads += usize::from(matches!(treatment, Treatment::ReadRecord(_) | Treatment::DeleteIfIntact));
+                reads <= self.job.run.cx.memory.concurrency()
+            });
+        let verdicts: Vec<_> =
+            treated.map(|(object, treatment)| self.verdict(&rules, &object.key, treatment)).collect();
+        try_join_all(verdicts).await
+    }
+
+    async fn verdict(&self, rules: &KeyRules, key: &str, treatment: Treatment) -> Result<Verdict> {
+        let held = match treatment {
+            Treatment::Delete => return Ok(Verdict::Delete),
+            Treatment::DeleteIfIntact => return Ok(Verdict::DeleteIfIntact),
+            Treatment::Keep(why) => return Ok(Verdict::Keep(why, None)),
+            Treatment::ReadRecord(held) => held,
+        };
+        let tags = match lasting(ObjectTags::read(self.job.bucket.as_ref(), key).await)? {
+            Ok(Some(tags)) => tags,
+            Ok(None) => return Ok(Verdict::Keep(Spared::Owned("whoever has just deleted it".to_owned()), None)),
+            Err(error) => return Ok(Verdict::Keep(Spared::Doubt(format!("its record cannot be read: {error}")), None)),
+        };
+        Ok(match rules.neighbours.release(key, tags.record.clone(), held) {
+            SharedKey::Delete => Verdict::Delete,
+            SharedKey::DeleteIfIntact => Verdict::DeleteIfIntact,
+            SharedKey::Keep(why, record) => Verdict::Keep(why, record.map(|record| (tags, record))),
+        })
+    }
+
+    /// Those of `objects` that hold the bytes which the deployment gave them.
+    async fn intact(&self, objects: Vec<&Listed>) -> Result<HashSet<String>> {
+        let Some(plan) = self.own_plan().filter(|_| !objects.is_empty()) else { return Ok(HashSet::new()) };
+        let by_position: HashMap<_, _> =
+            objects.iter().filter_map(|it| Some((plan.find_key(&it.key).ok()?, *it))).collect();
+        unchanged_keys(self.job.run.cx, self.job.bucket, plan, by_position).await
+    }
+}
+
+#[async_trait]
+impl Judge for OwnerJudge<'_> {
+    fn skips_folder(&self, folder: &str) -> bool {
+        self.rules().skips_folder(folder, self.own_key_after(folder).is_some_and(|key| key.starts_with(folder)))
+    }
+
+    fn resume(&self, after: String) -> Option<String> {
+        match self.rules().reach {
+            Reach::Nothing => None,
+            Reach::Own { .. } => self.own_key_after(&after).map(|key| just_before(key).max(after)),
+            Reach::All => Some(after),
+        }
+    }
+
+    fn is_candidate(&self, object: &Listed) -> bool {
+        let stays = self.job.release.is_some_and(|plan| object.is_folder() || plan.find_key(&object.key).is_ok());
+        !stays && (self.rules().reach == Reach::All || self.is_own(&object.key))
+    }
+
+    async fn judge(&self, objects: &[Listed]) -> Result<Vec<Option<Spared>>> {
+        let (mut witness, read_at) = self.refresh(objects).await?;
+        let mut verdicts = self.verdicts(objects).await?;
+        let objects = &objects[..verdicts.len()];
+        let to_compare =
+            objects.iter().zip(&verdicts).filter(|(_, verdict)| matches!(verdict, Verdict::DeleteIfIntact));
+        let intact = self.intact(to_compare.map(|(object, _)| object).collect()).await?;
+        if read_at.elapsed() > self.job.run.timing.fresh() {
+            witness = self.refresh(objects).await?.0;
+            verdicts = self.verdicts(objects).await?;
+        }
+
+        let (mut spared, mut records) = (Vec::new(), Vec::new());
+        for (Listed { key, .. }, verdict) in objects.iter().zip(verdicts) {
+            spared.push(match verdict {
+                Verdict::Delete => None,
+                Verdict::DeleteIfIntact => (!intact.contains(key)).then_some(Spared::Rewritten),
+                Verdict::Keep(why, record) => {
+                    if matches!(&why, Spared::Doubt(reason) if reason != SOURCE) && self.is_own(key) {
+                        lock(&self.doubted).get_or_insert_with(|| (key.clone(), why.clone()));
+                    }
+                    records.extend(record.map(|(tags, record)| (key, tags, record)));
+                    Some(why)
+                }
+            });
+        }
+        if !self.job.dry_run && (spared.contains(&None) || !records.is_empty()) {
+            self.removal.confirm(&witness).await?;
+            // A record that goes on listing this deployment only keeps the key longer than it is needed.
+            let write = |(key, tags, record): (&String, ObjectTags, Record)| {
+                let key = key.clone();
+                async move { lasting(tags.write(self.job.bucket.as_ref(), &key, &record).await) }
+            };
+            try_join_all(records.into_iter().map(write).collect::<Vec<_>>()).await?;
+        }
+        Ok(spared)
+    }
+}
+
+/// Sets an error that may pass, which fails the request, apart from one that lasts.
+fn lasting<T>(result: CallResult<T>) -> Result<Result<T, CallError>> {
+    match result {
+        Err(error) if error.is_transient() => Err(error.into()),
+        result => Ok(result),
+    }
+}

@@ -1,0 +1,236 @@
+//! The first step of a Create or an Update: read the release, the destination and its owners, and refuse what must not
+//! be deployed. Nothing is changed before [`Prepared::open`].
+
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
+
+use async_trait::async_trait;
+use tokio::time::{Instant, sleep};
+
+use super::Step;
+use super::destination::Tenure;
+use super::judge::{Job, OwnerJudge, Removal};
+use super::run::Run;
+use crate::cloud::RequestType;
+use crate::owners::{Held, KeyRecorder, KeyRules, Reach, Witness};
+use crate::properties::{Deployment, Prune, Reading, destination_of};
+use crate::release::{HeaderProof, Plan, Previous};
+use crate::run::{Error, Ledger, Notice, Phase, Result, lock};
+use crate::sync::{
+    Area, Candidates, DeleteGuard, Depth, Judge, Options, Transfer, Work, done_files, is_empty, list_destination,
+};
+
+pub struct Prepared<'a> {
+    pub tenure: &'a Tenure<'a>,
+    pub plan: Arc<Plan>,
+    pub previous: Previous,
+    pub recorder: Arc<KeyRecorder>,
+    /// The properties of an Update's previous release, wherever that went.
+    old: Option<Deployment>,
+    witness: Witness,
+    markers_read_at: Mutex<Instant>,
+}
+
+/// Also returns the files to write, unless an earlier invocation has done that, and the start of the prune's listing.
+pub async fn prepare<'a>(tenure: &'a mut Tenure<'_>) -> Result<(Prepared<'a>, Option<Work>, Candidates)> {
+    let (run, deployment) = (tenure.run, tenure.deployment);
+    let (cx, destination) = (run.cx, &deployment.destination);
+    cx.tell(Notice::Phase(Phase::Planning));
+    let old_properties = &run.event.old_resource_properties;
+    let old = Deployment::parse(old_properties, Reading::Lenient);
+    let is_in_place = !tenure.is_new && destination_of(old_properties).as_ref() == Some(destination);
+    let list = || async { Ok((tenure.bucket.list(destination.prefix.as_str(), None).await?, Instant::now())) };
+    let witness = async { Ok((tenure.witness(Duration::ZERO).await?, Instant::now())) };
+    let (plan, old_plan, (mut first_page, listed_at), (mut witness, mut read_at)) = tokio::try_join!(
+        Plan::read(cx, deployment),
+        read_previous(run, Some(&old).filter(|_| is_in_place)),
+        list(),
+        witness
+    )?;
+    let plan = Arc::new(check(run, deployment, plan)?);
+    if wait_for_cancelled_update(run).await? {
+        (witness, read_at) = (tenure.witness(Duration::ZERO).await?, Instant::now());
+    }
+    if read_at > listed_at + run.timing.fresh() {
+        first_page = list().await?.0;
+    }
+    match tenure.move_in(&mut witness, &first_page).await {
+        // The claim that accounts for those files may be too new to show.
+        Err(Error::Occupied { .. }) => {
+            sleep(run.timing.lag()).await;
+            (witness, read_at) = (tenure.witness(Duration::ZERO).await?, Instant::now());
+            tenure.move_in(&mut witness, &first_page).await?;
+        }
+        result => result?,
+    }
+    let tenure = &*tenure;
+
+    let old_files = old_plan.as_ref().and_then(|old| old.as_ref().ok());
+    let guard = DeleteGuard::new(deployment, &plan, old_files);
+    let old = old.ok();
+    let is_overwritten = old.as_ref().is_some_and(|old| old.may_be_overwritten_by(deployment));
+    let proofs = match old.as_ref().filter(|_| is_in_place) {
+        // The CDK's handler gives some files other content types, so what it wrote is looked at.
+        Some(old) => plan.header_proofs(&old.rules, old_files.filter(|_| tenure.id.own().is_some() && !is_overwritten)),
+        None => vec![HeaderProof::Look; plan.entries.len()],
+    };
+    let if_named = if run.stack().in_rollback() != Some(false) || is_overwritten { Held::Perhaps } else { Held::Yes };
+    let was_named = |at| old_files.is_some_and(|old| old.entries.find(plan.entries.name(at)).is_ok());
+    let held = (0..plan.entries.len()).map(|at| if was_named(at) { if_named } else { Held::No }).collect();
+    let began_empty = tenure.is_new && is_empty(&first_page);
+    let recorder =
+        Arc::new(KeyRecorder::new(tenure.bucket.clone(), tenure.neighbours(&witness), plan.clone(), held, began_empty));
+    let previous = match old_plan {
+        None => Previous::None,
+        Some(Err(error)) => Previous::Unknown(error.to_string()),
+        Some(Ok(old)) => Previous::Dropped(Arc::new(
+            old.narrowed(|name| plan.entries.find(name).is_err() && deployment.filter.includes(name)),
+        )),
+    };
+    let prepared = Prepared { tenure, plan, previous, recorder, old, witness, markers_read_at: Mutex::new(read_at) };
+    if let Step::Delete(after) = run.step() {
+        return Ok((prepared, None, Candidates::after(after)));
+    }
+    prepared.check_deletes(&guard).await?;
+
+    let (remote, stale) = {
+        let judge = prepared.judge(&prepared.witness, true);
+        let area = Area { destination, filter: &deployment.filter, foreign: &|folder| judge.skips_folder(folder) };
+        let done = done_files(&prepared.plan, &lock(&run.ledger));
+        let until = Some(Instant::now() + (cx.deadline.stop_at - Instant::now()) / 3);
+        let depth = Depth { find_stale: judge.rules().reach == Reach::All && !run.is_continued, done: &done, until };
+        list_destination(tenure.bucket.as_ref(), area, &prepared.plan, first_page, depth).await?
+    };
+    let work = Work { plan: prepared.plan.clone(), remote, proofs };
+    Ok((prepared, Some(work), stale))
+}
+
+impl Prepared<'_> {
+    /// Makes sure of the deployment's marker, which must come before its first write.
+    pub async fn open(&self) -> Result<()> {
+        self.tenure.hold(&self.witness).await?;
+        self.recorder.update(self.tenure.neighbours(&self.witness));
+        Ok(())
+    }
+
+    /// Fails if CloudFormation no longer waits for the request. It also notices owners who have arrived meanwhile.
+    pub async fn may_write(&self, opened: impl Future<Output = Result<()>>) -> Result<()> {
+        let (tenure, run) = (self.tenure, self.tenure.run);
+        tenure.still_wanted(&self.witness)?;
+        let asked = async { run.stack().ask_if_wanted().await.map(|()| Instant::now()) };
+        let ((), asked) = tokio::try_join!(opened, asked)?;
+        // A claim can take seconds where several writers contend for the tags.
+        if asked.elapsed() > run.timing.fresh() / 2 {
+            run.stack().ask_if_wanted().await?;
+        }
+        if lock(&self.markers_read_at).elapsed() > run.timing.fresh() {
+            let tags = tenure.bucket.tags().await;
+            *lock(&self.markers_read_at) = Instant::now();
+            match tags {
+                Err(error) if error.is_transient() => return Err(error.into()),
+                tags => self.recorder.update(tenure.neighbours(&Witness { tags, ..self.witness.clone() })),
+            }
+        }
+        Ok(())
+    }
+
+    pub fn transfer(&self, work: Work, ledger: Arc<Mutex<Ledger>>) -> Transfer {
+        let Tenure { run, deployment, bucket, .. } = self.tenure;
+        let transfer = Transfer::new(run.cx.clone(), bucket.clone(), work, Options::of(deployment), ledger);
+        transfer.tagged_by(self.recorder.clone()).asking_every(run.timing.poll())
+    }
+
+    pub fn judge(&self, witness: &Witness, dry_run: bool) -> OwnerJudge<'_> {
+        let Tenure { run, deployment, bucket, me, .. } = self.tenure;
+        let releases = [Some(*deployment), self.old.as_ref()].into_iter().flatten();
+        let sources = releases.flat_map(|release| release.source_keys_in(&me.destination.bucket)).map(str::to_owned);
+        let (filter, release, own) = (&deployment.filter, Some(&*self.plan), &self.previous);
+        let job = Job { run, bucket, me, deployment, filter, release, own, sources: sources.collect(), dry_run };
+        OwnerJudge::new(job, self.tenure, witness)
+    }
+
+    /// Asks about other stacks' owners of the same prefix, who decide how far the prune reaches.
+    pub async fn check_co_owners(&self, witness: &mut Witness) {
+        let Tenure { run, deployment, me, .. } = self.tenure;
+        if deployment.prune == Prune::All {
+            run.evidence.check_claims(witness, me, |scope| scope.is(&me.destination.prefix)).await;
+        }
+    }
+
+    /// Refuses a release that would delete too much. A rollback is never refused.
+    async fn check_deletes(&self, guard: &DeleteGuard<'_>) -> Result<()> {
+        let (run, mut witness) = (self.tenure.run, self.witness.clone());
+        let passes = run.with_cursor(|cursor| cursor.passes.clone());
+        let is_settled = passes.may_prune.is_some() || run.stack().in_rollback() == Some(true);
+        if !guard.applies() || is_settled || self.tenure.deployment.prune == Prune::Off {
+            return Ok(());
+        }
+        self.check_co_owners(&mut witness).await;
+        let judge = self.judge(&witness, true);
+        let save = |count: &_| run.with_cursor(|cursor| cursor.passes.counted = Some(Clone::clone(count)));
+        let verdict = guard.check(&judge.prune_loop().count(&judge, passes.counted.unwrap_or_default(), save).await?);
+        if let Err(refusal) = &verdict {
+            if witness.stack.is_some() || run.event.request_type == RequestType::Create || run.event.is_direct() {
+                run.stack().confirm_direction().await?;
+                return verdict;
+            }
+            run.cx.warn(format!(
+                "The stack cannot be read, so this may be a rollback. The files are written and none is pruned, where \
+                 the request would otherwise have failed: {refusal}"
+            ));
+        }
+        let may_prune = Some(verdict.is_ok() && guard.allows_any());
+        run.with_cursor(|cursor| (cursor.passes.counted, cursor.passes.may_prune) = (None, may_prune));
+        Ok(())
+    }
+}
+
+#[async_trait]
+impl Removal for Tenure<'_> {
+    fn rules(&self, witness: &Witness) -> KeyRules {
+        Tenure::rules(self, witness)
+    }
+
+    async fn confirm(&self, witness: &Witness) -> Result<()> {
+        self.still_wanted(witness)?;
+        self.check_claim(witness).await
+    }
+}
+
+/// A rollback must have the last word, and the Update that it undoes may still be writing. So it lets the time pass in
+/// which that one learns of the rollback. Returns whether it waited.
+async fn wait_for_cancelled_update(run: &Run<'_>) -> Result<bool> {
+    let is_due = run.stack().in_rollback() == Some(true) && run.stack().still_wanted().is_ok();
+    if !is_due || run.with_cursor(|cursor| cursor.passes.waited) {
+        return Ok(false);
+    }
+    sleep(run.timing.settle()).await;
+    run.with_cursor(|cursor| cursor.passes.waited = true);
+    Ok(true)
+}
+
+/// The previous release's files. That they cannot be read is no failure, unless a retry may mend it.
+async fn read_previous(run: &Run<'_>, old: Option<&Result<Deployment>>) -> Result<Option<Result<Plan>>> {
+    let plan = match old {
+        None => return Ok(None),
+        Some(Ok(old)) => Plan::read(run.cx, old).await,
+        Some(Err(error)) => Err(error.clone()),
+    };
+    match plan {
+        Err(error) if error.is_transient() => Err(error),
+        plan => Ok(Some(plan)),
+    }
+}
+
+fn check(run: &Run<'_>, deployment: &Deployment, plan: Plan) -> Result<Plan> {
+    if !plan.has_files && !deployment.allow_empty {
+        return Err(Error::Empty);
+    }
+    let fingerprint = plan.fingerprint();
+    match run.with_cursor(|cursor| cursor.sources.replace(fingerprint.clone())) {
+        Some(earlier) if earlier != fingerprint => return Err(Error::SourceChanged("A source".to_owned())),
+        Some(_) => {}
+        None => plan.warnings.iter().for_each(|warning| run.cx.warn(warning)),
+    }
+    Ok(plan)
+}

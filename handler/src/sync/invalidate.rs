@@ -1,0 +1,37 @@
+//! CloudFront invalidations: made together, and awaited together.
+
+use std::time::Duration;
+
+use futures::future::try_join_all;
+use tokio::time::{Instant, sleep, timeout_at};
+
+use crate::cloud::{CallResult, Cloud, Invalidation, short_hash};
+use crate::properties::InvalidationSpec;
+
+const FIRST_POLL: Duration = Duration::from_millis(250);
+const SLOWEST_POLL: Duration = Duration::from_secs(10);
+
+/// The same `request` and paths give the same invalidation, so a retried event makes no second one.
+pub async fn start(cloud: &dyn Cloud, spec: &InvalidationSpec, request: &str) -> CallResult<Invalidation> {
+    let fields = [request, &spec.distribution].into_iter().chain(spec.paths.iter().map(String::as_str));
+    let reference = format!("bucket-deployer-{}", short_hash(fields, 40));
+    cloud.invalidate(&spec.distribution, &spec.paths, &reference).await
+}
+
+/// Whether every invalidation, given by its distribution and id, completed before `until`.
+pub async fn wait(cloud: &dyn Cloud, invalidations: &[(String, String)], until: Instant) -> CallResult<bool> {
+    let all = try_join_all(invalidations.iter().map(|(distribution, id)| completion(cloud, distribution, id)));
+    timeout_at(until, all).await.map_or(Ok(false), |result| result.map(|_| true))
+}
+
+async fn completion(cloud: &dyn Cloud, distribution: &str, id: &str) -> CallResult<()> {
+    let mut pause = FIRST_POLL;
+    loop {
+        match cloud.invalidation(distribution, id).await {
+            Ok(invalidation) if invalidation.completed => return Ok(()),
+            Err(error) if !error.is_transient() => return Err(error),
+            _ => sleep(pause).await,
+        }
+        pause = (pause * 3 / 2).min(SLOWEST_POLL);
+    }
+}

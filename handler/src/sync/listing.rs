@@ -1,0 +1,176 @@
+//! Lists the destination, no further than the work needs.
+
+use tokio::time::Instant;
+
+use crate::cloud::{Bucket, Destination, Etag, Listed, Page, folders, is_directory_bucket};
+use crate::properties::Filter;
+use crate::release::Plan;
+use crate::run::Result;
+
+/// A page that tells about fewer planned files than this is slower than asking for each, since those requests overlap.
+const WORTH_A_PAGE: usize = 32;
+
+/// The most bytes of stale keys that are held at once.
+const HELD_KEYS: usize = 2 << 20;
+
+/// What the destination has under a planned key.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Remote {
+    Absent,
+    /// The listing did not pass there.
+    Unknown,
+    OtherSize,
+    Listed(Option<Etag>),
+}
+
+impl Remote {
+    pub(crate) fn of(plan: &Plan, at: usize, object: &Listed) -> Self {
+        if plan.final_size(at).is_some_and(|size| size != object.size) {
+            Self::OtherSize
+        } else {
+            Self::Listed(object.etag)
+        }
+    }
+}
+
+/// The part of a prefix that a walk is about.
+#[derive(Clone, Copy)]
+pub struct Area<'a> {
+    pub destination: &'a Destination,
+    pub filter: &'a Filter,
+    /// Whether a folder, given as a whole key prefix, is someone else's.
+    pub foreign: &'a (dyn Fn(&str) -> bool + Sync),
+}
+
+impl Area<'_> {
+    pub fn name<'k>(&self, key: &'k str) -> &'k str {
+        key.strip_prefix(self.destination.prefix.as_str()).unwrap_or(key)
+    }
+
+    /// Whether `key` lies in a folder that is someone else's.
+    pub(crate) fn is_foreign(&self, key: &str) -> bool {
+        self.foreign_folder(key).is_some()
+    }
+
+    fn foreign_folder<'k>(&self, key: &'k str) -> Option<&'k str> {
+        folders(key).find(|folder| folder.len() > self.destination.prefix.as_str().len() && (self.foreign)(folder))
+    }
+
+    /// Where the next page starts: past all of an excluded or foreign folder that this one ends in. `None` at the end.
+    pub fn after(&self, page: &Page) -> Option<String> {
+        let last = &page.objects.last().filter(|_| page.truncated)?.key;
+        let prefix = &self.destination.prefix;
+        let excluded = self.filter.excluded_start(self.name(last)).map(|start| prefix.key(start));
+        match excluded.as_deref().into_iter().chain(self.foreign_folder(last)).min() {
+            Some(start) if start == prefix.as_str() => None,
+            Some(start) => Some(format!("{start}{}", char::MAX).max(last.clone())),
+            None => Some(last.clone()),
+        }
+    }
+}
+
+/// Objects that a prune may have to delete, as far as they have been listed.
+pub(crate) struct Candidates {
+    pub objects: Vec<Listed>,
+    /// The listing is to go on after this key; the empty one stands for the start.
+    pub more_after: Option<String>,
+}
+
+impl Candidates {
+    pub fn after(key: String) -> Self {
+        Self { objects: Vec::new(), more_after: Some(key) }
+    }
+}
+
+/// How much of the destination is to be listed.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Depth<'a> {
+    /// Whether to collect the keys that the plan does not name.
+    pub find_stale: bool,
+    /// By position in the plan, the files that need no listing. It may be empty.
+    pub done: &'a [bool],
+    /// The listing stops at this time. The files that it has not reached are then looked at one by one.
+    pub until: Option<Instant>,
+}
+
+/// Whether the first page of a prefix shows that it holds no file.
+pub fn is_empty(first: &Page) -> bool {
+    !first.truncated && first.objects.iter().all(Listed::is_folder)
+}
+
+/// Compares the listing that begins with `page` with the plan. Returns what the destination has for each entry, and the
+/// objects that no entry names.
+pub(crate) async fn list_destination(
+    bucket: &dyn Bucket,
+    area: Area<'_>,
+    plan: &Plan,
+    mut page: Page,
+    depth: Depth<'_>,
+) -> Result<(Vec<Remote>, Candidates)> {
+    let (entries, mut sweep) = (&plan.entries, depth.find_stale);
+    let mut remote = vec![Remote::Unknown; entries.len()];
+    let mut stale = Candidates { objects: Vec::new(), more_after: (!sweep).then(String::new) };
+    let (mut held, mut from) = (0, 0);
+    // The position of the first entry that sorts after `key`.
+    let past = |key: &str| plan.find_key(key).map_or_else(|at| at, |at| at + 1);
+    let ordered = !is_directory_bucket(&area.destination.bucket);
+    for number in 0.. {
+        let to = match page.objects.last() {
+            _ if !page.truncated => entries.len(),
+            Some(last) if ordered => past(&last.key).max(from),
+            _ => from,
+        };
+        remote[from..to].fill(Remote::Absent);
+        let mut after = area.after(&page).filter(|_| ordered);
+        for object in page.objects {
+            match plan.find_key(&object.key) {
+                Ok(at) => remote[at] = Remote::of(plan, at, &object),
+                Err(_) if sweep && !object.is_folder() && area.filter.includes(area.name(&object.key)) => {
+                    held += object.key.len() + size_of::<Listed>();
+                    stale.objects.push(object);
+                }
+                Err(_) => {}
+            }
+        }
+        let is_late = depth.until.is_some_and(|until| Instant::now() >= until);
+        if sweep && (held > HELD_KEYS || is_late) {
+            (sweep, stale.more_after) = (false, after.clone());
+        }
+        if !sweep {
+            let next = to + depth.done.iter().skip(to).take_while(|&&done| done).count();
+            if is_late || (number > 0 && to - from < WORTH_A_PAGE) || entries.len() - next < 3 {
+                break;
+            }
+            after = after.map(|after| after.max(just_before(plan.key(next))));
+        }
+        let Some(after) = after else { break };
+        from = past(&after).max(to);
+        page = bucket.list(area.destination.prefix.as_str(), Some(&after)).await?;
+    }
+    Ok((remote, stale))
+}
+
+/// A key after which a listing comes to `key` soon.
+pub(crate) fn just_before(mut key: String) -> String {
+    key.pop();
+    key
+}
+
+/// The first few files in `area` that `expected` does not take.
+pub(crate) async fn first_strays(
+    bucket: &dyn Bucket,
+    area: Area<'_>,
+    expected: impl Fn(&str) -> bool,
+) -> Result<Vec<String>> {
+    let mut after = None;
+    loop {
+        let page = bucket.list(area.destination.prefix.as_str(), after.as_deref()).await?;
+        after = area.after(&page);
+        let keys = page.objects.into_iter().filter(|object| !object.is_folder()).map(|object| object.key);
+        let strays = keys.filter(|key| area.filter.includes(area.name(key)) && !area.is_foreign(key) && !expected(key));
+        let strays: Vec<_> = strays.take(3).collect();
+        if !strays.is_empty() || after.is_none() {
+            return Ok(strays);
+        }
+    }
+}

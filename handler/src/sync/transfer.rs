@@ -1,0 +1,299 @@
+//! Writes the files of a plan that the destination does not hold yet, stage by stage.
+//!
+//! One dispatcher walks the files in the order in which they lie in their sources, and cuts them into units: a batch
+//! of small neighbours, or one large file. A unit owns its bytes and shares nothing with another.
+
+mod batch;
+mod budget;
+mod compare;
+mod file;
+mod large;
+mod multipart;
+mod skip;
+mod stream;
+mod tagger;
+mod uploads;
+
+use std::ops::Range;
+use std::pin::pin;
+use std::sync::{Arc, Mutex, OnceLock};
+use std::time::Duration;
+
+use tokio::sync::{Semaphore, watch};
+use tokio::task::JoinSet;
+use tokio::time::{Instant, sleep, sleep_until, timeout};
+
+use self::batch::Batch;
+use self::budget::Budget;
+pub(crate) use self::compare::unchanged_keys;
+use self::file::File;
+pub use self::skip::{Facts, Verdict};
+use self::stream::Lane;
+pub(crate) use self::tagger::Tagger;
+pub use self::uploads::OpenUploads;
+use super::Remote;
+use crate::cloud::{Algorithm, Bucket, Fault, Headers};
+use crate::properties::{Deployment, Rewrite};
+use crate::release::{HeaderProof, Plan};
+use crate::run::{Context, Error, Ledger, Notice, Partial, Phase, Result, lock};
+
+/// How long writes that are in flight may go on after a failure, so that none lands in the rollback that follows.
+const DRAIN: Duration = Duration::from_secs(3);
+
+/// Each connection that reads keeps a buffer of its own, outside the budget.
+const READS: usize = 12;
+
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Options {
+    pub dry_run: bool,
+    pub rewrite_always: bool,
+    pub continue_on_error: bool,
+}
+
+/// A plan, and what is known of the destination by position in it.
+pub struct Work {
+    pub plan: Arc<Plan>,
+    pub remote: Vec<Remote>,
+    pub proofs: Vec<HeaderProof>,
+}
+
+/// Positions in the plan, by stage, source and offset.
+fn order_of_work(plan: &Plan) -> Vec<u32> {
+    let mut order: Vec<u32> = (0..plan.entries.len() as u32).collect();
+    order.sort_unstable_by_key(|&at| {
+        let entry = &plan.entries[at as usize];
+        (plan.profile(at as usize).stage, entry.source, entry.extent.offset)
+    });
+    order
+}
+
+/// By position in the plan, whether an earlier invocation has dealt with the file. It is empty if none has.
+pub(crate) fn done_files(plan: &Plan, ledger: &Ledger) -> Vec<bool> {
+    if ledger.done.is_empty() {
+        return Vec::new();
+    }
+    let mut done = vec![false; plan.entries.len()];
+    for (position, at) in order_of_work(plan).into_iter().enumerate() {
+        done[at as usize] = ledger.is_done(position as u32);
+    }
+    done
+}
+
+impl Options {
+    pub(crate) fn of(deployment: &Deployment) -> Self {
+        let rewrite_always = deployment.rewrite == Rewrite::Always;
+        Self { dry_run: false, rewrite_always, continue_on_error: deployment.continue_on_error }
+    }
+}
+
+pub struct Transfer {
+    cx: Context,
+    bucket: Arc<dyn Bucket>,
+    work: Work,
+    options: Options,
+    /// Positions in the plan, by stage, source and offset.
+    order: Vec<u32>,
+    ledger: Arc<Mutex<Ledger>>,
+    budget: Budget,
+    /// Files in flight.
+    slots: Semaphore,
+    reads: Semaphore,
+    /// Whether the present stage may write, once that is known.
+    gate: watch::Sender<Option<Result<()>>>,
+    failure: watch::Sender<Option<Error>>,
+    /// Whether the bucket's ETags are no MD5, as the first write shows.
+    opaque: OnceLock<bool>,
+    /// Large files that are being read only to be compared.
+    comparing: Mutex<Vec<u32>>,
+    tagger: Option<Arc<dyn Tagger>>,
+    /// How often a stage asks again whether it may write.
+    ask_every: Option<Duration>,
+}
+
+impl Transfer {
+    pub fn new(cx: Context, bucket: Arc<dyn Bucket>, work: Work, options: Options, ledger: Arc<Mutex<Ledger>>) -> Self {
+        let order = order_of_work(&work.plan);
+        Self {
+            budget: Budget::new(cx.memory.budget()),
+            slots: Semaphore::new(cx.memory.concurrency()),
+            reads: Semaphore::new(READS),
+            gate: watch::Sender::new(None),
+            failure: watch::Sender::new(None),
+            opaque: OnceLock::new(),
+            comparing: Mutex::default(),
+            tagger: None,
+            ask_every: None,
+            cx,
+            bucket,
+            work,
+            options,
+            order,
+            ledger,
+        }
+    }
+
+    pub(crate) fn tagged_by(self, tagger: Arc<dyn Tagger>) -> Self {
+        Self { tagger: Some(tagger), ..self }
+    }
+
+    pub(crate) fn asking_every(self, interval: Duration) -> Self {
+        Self { ask_every: Some(interval), ..self }
+    }
+
+    /// Runs every stage. A stage reads ahead while `gate` is asked whether it may write, and one that writes nothing
+    /// does not wait for the answer.
+    pub async fn run<F: Future<Output = Result<()>>>(self, gate: impl Fn() -> F) -> Result<()> {
+        let this = Arc::new(self);
+        let plan = &this.work.plan;
+        let bytes = (0..plan.entries.len()).fold(0, |sum: u64, at| sum.saturating_add(plan.entries[at].extent.size));
+        let before = lock(&this.ledger).clone();
+        let (files, done) = (this.order.len() as u64, before.uploaded + before.unchanged + before.failed);
+        this.cx.tell(Notice::Planned { files, bytes, done });
+
+        let stage_of = |at: &u32| plan.profile(*at as usize).stage;
+        let mut start = 0;
+        for stage in this.order.chunk_by(|a, b| stage_of(a) == stage_of(b)) {
+            let positions = start..start + stage.len() as u32;
+            start = positions.end;
+            if positions.clone().all(|position| before.is_done(position)) {
+                continue;
+            }
+            this.cx.tell(Notice::Phase(Phase::Stage(stage_of(&stage[0]))));
+            this.gate.send_replace(None);
+            tokio::select! {
+                biased;
+                result = this.dispatch(positions.clone()) => result?,
+                () = this.keep_asking(&gate) => {}
+                () = this.cut_off() => {}
+            }
+            this.conclude(positions, &before)?;
+        }
+        Ok(())
+    }
+
+    /// Never returns. Writes go on during a later question, unless its answer is slow to come.
+    async fn keep_asking<F: Future<Output = Result<()>>>(&self, gate: &impl Fn() -> F) {
+        let mut answer = gate().await;
+        while let (Ok(()), Some(interval)) = (&answer, self.ask_every) {
+            self.gate.send_replace(Some(Ok(())));
+            sleep(interval).await;
+            let mut asking = pin!(gate());
+            answer = match timeout(interval / 3, &mut asking).await {
+                Ok(answer) => answer,
+                Err(_) => {
+                    self.gate.send_replace(None);
+                    asking.await
+                }
+            };
+        }
+        self.gate.send_replace(Some(answer));
+        std::future::pending().await
+    }
+
+    async fn dispatch(self: &Arc<Self>, positions: Range<u32>) -> Result<()> {
+        let mut units = JoinSet::new();
+        let mut batch = Batch::default();
+        for position in positions {
+            if lock(&self.ledger).is_done(position) {
+                continue;
+            }
+            if self.proceed().is_err() {
+                break;
+            }
+            let file = File::new(self, position);
+            if file.settle_at_sight() {
+                continue;
+            }
+            if !batch.is_empty() && (file.is_large() || !batch.has_room_for(&file)) {
+                self.start(&mut units, std::mem::take(&mut batch)).await?;
+            }
+            if file.is_large() {
+                let lane = Lane::for_file(&file);
+                let (bytes, this) = (self.budget.take(lane.bytes).await?, self.clone());
+                units.spawn(async move {
+                    File::new(&this, position).run_large(lane).await;
+                    drop(bytes);
+                });
+            } else {
+                batch.add(&file);
+            }
+            while let Some(unit) = units.try_join_next() {
+                unit?;
+            }
+        }
+        if !batch.is_empty() {
+            self.start(&mut units, batch).await?;
+        }
+        while let Some(unit) = units.join_next().await {
+            unit?;
+        }
+        Ok(())
+    }
+
+    async fn start(self: &Arc<Self>, units: &mut JoinSet<()>, batch: Batch) -> Result<()> {
+        let (bytes, this) = (self.budget.take(batch.bytes()).await?, self.clone());
+        units.spawn(async move {
+            batch.run(&this).await;
+            drop(bytes);
+        });
+        Ok(())
+    }
+
+    /// Returns when the work in flight has had its time: after a failure, or just before the deadline.
+    async fn cut_off(&self) {
+        let last = self.cx.deadline.drop_at - Duration::from_millis(50);
+        let mut failure = self.failure.subscribe();
+        if tokio::time::timeout_at(last, async { failure.wait_for(Option::is_some).await.is_ok() }).await.is_ok() {
+            sleep_until(last.min(Instant::now() + DRAIN)).await;
+        }
+    }
+
+    fn conclude(&self, mut positions: Range<u32>, before: &Ledger) -> Result<()> {
+        if let Some(failure) = self.failure.borrow().clone() {
+            return Err(failure);
+        }
+        let mut ledger = lock(&self.ledger);
+        if !positions.all(|position| ledger.is_done(position)) {
+            // A comparison cannot be resumed. One that a whole invocation did not finish gives way to a write, which can.
+            if *ledger == *before {
+                ledger.partial.extend(lock(&self.comparing).drain(..).map(|position| (position, Partial::default())));
+            }
+            return Err(Error::OutOfTime);
+        }
+        if ledger.failed > 0 {
+            let succeeded = ledger.uploaded + ledger.unchanged;
+            return Err(ledger.summary(succeeded, self.order.len() as u64 - succeeded - ledger.failed));
+        }
+        Ok(())
+    }
+
+    /// Whether new work may start. Work that may not is left unsettled.
+    fn proceed(&self) -> Result<()> {
+        if self.failure.borrow().is_some() { Err(Error::OutOfTime) } else { self.cx.deadline.check() }
+    }
+
+    async fn may_write(&self) -> Result<()> {
+        let answer = self.gate.subscribe().wait_for(Option::is_some).await.ok().and_then(|answer| answer.clone());
+        if let Some(Err(refusal)) = answer {
+            self.stop(refusal);
+        }
+        self.proceed()
+    }
+
+    /// Keeps the first failure.
+    fn stop(&self, error: Error) {
+        self.failure.send_if_modified(|first| first.is_none() && first.replace(error).is_none());
+    }
+
+    fn fail(&self, error: &Error) {
+        let source_changed = matches!(error, Error::Call(call) if call.fault() == Fault::Changed);
+        if !self.options.continue_on_error || source_changed {
+            self.stop(error.clone());
+        }
+    }
+
+    /// Under KMS only a stored SHA-256 can prove a file unchanged, so that is used until a write shows plain ETags.
+    fn algorithm(&self, headers: &Headers) -> Algorithm {
+        if self.opaque.get() == Some(&false) && !headers.asks_for_kms() { Algorithm::Crc32 } else { Algorithm::Sha256 }
+    }
+}

@@ -1,0 +1,160 @@
+//! One file on its way: what is known of it, and how it ends.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
+
+use bytes::Bytes;
+
+use super::{Facts, Transfer, Verdict};
+use crate::cloud::{COPY_PART, Fault, Head, Layout, MIB, PART, RECORD_TAG, parse_etag, part_size};
+use crate::release::{Extent, HeaderProof, Packing, Plan, Profile};
+use crate::run::{Change, Error, Notice, Outcome, Result, lock};
+use crate::sync::Remote;
+
+pub struct File<'a> {
+    pub transfer: &'a Arc<Transfer>,
+    pub plan: &'a Arc<Plan>,
+    /// In the order of work.
+    pub position: u32,
+    /// In the plan.
+    pub at: usize,
+    pub facts: Facts<'a>,
+    /// The bytes that have been reported as done.
+    reported: AtomicU64,
+}
+
+impl<'a> File<'a> {
+    pub fn new(transfer: &'a Arc<Transfer>, position: u32) -> Self {
+        let (plan, at) = (&transfer.work.plan, transfer.order[position as usize] as usize);
+        let (extent, size) = (&plan.entries[at].extent, plan.final_size(at));
+        let recorded = size.and(plan.entries.recorded(at));
+        let layout = Layout::of_upload(extent.size);
+        let facts = Facts {
+            always: transfer.options.rewrite_always,
+            remote: transfer.work.remote[at],
+            head: None,
+            proof: transfer.work.proofs[at],
+            headers: &plan.profile(at).headers,
+            large: extent.size >= PART || extent.span() > PART + MIB || plan.is_copy(at),
+            size,
+            crc32: size.and(extent.declared_crc32()),
+            md5: recorded.map(|recorded| (layout, recorded.md5)),
+            sha256: recorded.map(|recorded| (layout, recorded.sha256)),
+            source_etag: plan.is_copy(at).then(|| parse_etag(plan.source(at).etag())).flatten(),
+            part_sizes: [plan.part_size(at), part_size(extent.size, COPY_PART)],
+        };
+        Self { transfer, plan, position, at, facts, reported: AtomicU64::new(0) }
+    }
+
+    pub fn extent(&self) -> &'a Extent {
+        &self.plan.entries[self.at].extent
+    }
+
+    pub fn profile(&self) -> &'a Profile {
+        self.plan.profile(self.at)
+    }
+
+    pub fn key(&self) -> String {
+        self.plan.key(self.at)
+    }
+
+    /// Whether the file is streamed or copied, rather than held whole.
+    pub fn is_large(&self) -> bool {
+        self.facts.large
+    }
+
+    /// The bytes that a small file takes once it is decoded and substituted.
+    pub fn decoded_bytes(&self) -> u64 {
+        let extent = self.extent();
+        let decoded = if matches!(extent.packing, Packing::Bare | Packing::Stored) { 0 } else { extent.size };
+        // What grows past a part is streamed, in a lane of one part.
+        decoded + self.profile().substitution.as_ref().map_or(0, |pass| pass.bound(extent.size).min(PART))
+    }
+
+    /// Settles the file if what is known already leaves nothing to do.
+    pub fn settle_at_sight(&self) -> bool {
+        let outcome = self.without_writing(self.facts.verdict());
+        outcome.map(|outcome| self.settle(Ok(outcome))).is_some()
+    }
+
+    /// The outcome of a verdict that calls for no further request.
+    pub fn without_writing(&self, verdict: Verdict) -> Option<Outcome> {
+        match verdict {
+            Verdict::Keep => Some(Outcome::Unchanged),
+            Verdict::Write(change) if self.transfer.options.dry_run => Some(Outcome::Written(change)),
+            _ => None,
+        }
+    }
+
+    /// The verdict, after a look at the object if it calls for one. Never [`Verdict::NeedHead`].
+    pub async fn examine(&mut self) -> Result<Verdict> {
+        if self.facts.verdict() == Verdict::NeedHead {
+            self.transfer.proceed()?;
+            match self.look().await {
+                Ok(Some(head)) => self.facts.head = Some(Box::new(head)),
+                Ok(None) => self.facts.remote = Remote::Absent,
+                Err(Error::Call(error)) if matches!(error.fault(), Fault::Denied | Fault::Refused) => {
+                    // An object that cannot be looked at proves nothing, and writing it may still be allowed.
+                    self.facts.head = Some(Box::new(Head { size: self.extent().size, ..Head::default() }));
+                }
+                Err(error) => return Err(error),
+            }
+        }
+        Ok(self.facts.verdict())
+    }
+
+    async fn look(&self) -> Result<Option<Head>> {
+        let (bucket, key) = (&self.transfer.bucket, self.key());
+        let Some(mut head) = bucket.head(&key).await? else { return Ok(None) };
+        if self.facts.proof == HeaderProof::Look && (head.has_tags || !self.facts.headers.tags.is_empty()) {
+            head.headers.tags = match bucket.object_tags(&key).await {
+                Err(error) if error.fault() == Fault::Missing => return Ok(None),
+                tags => tags?,
+            };
+            head.headers.tags.remove(RECORD_TAG);
+        }
+        Ok(Some(head))
+    }
+
+    /// Writes the file in one request.
+    pub async fn put(&self, body: Bytes, crc32: u32, change: Change) -> Result<Outcome> {
+        let (transfer, headers) = (self.transfer, self.facts.headers);
+        transfer.may_write().await?;
+        let checksum = transfer.algorithm(headers).checksum(&body, crc32);
+        let (key, body) = (&self.key(), &body);
+        let written = self
+            .begin(|headers| async move { transfer.bucket.put(key, body.clone(), checksum, &headers).await })
+            .await?;
+        transfer.opaque.get_or_init(|| written.opaque);
+        Ok(Outcome::Written(change))
+    }
+
+    /// Reports `bytes` more as done, up to the file's planned size.
+    pub fn advance(&self, bytes: u64) {
+        let size = self.extent().size;
+        let before = self.reported.fetch_add(bytes.min(size), Ordering::Relaxed);
+        self.transfer.cx.tell(Notice::Bytes(bytes.min(size.saturating_sub(before))));
+    }
+
+    /// Records how the file ended. One that ran out of time stays open for the next invocation.
+    pub fn settle(&self, result: Result<Outcome>) {
+        let outcome = match result {
+            Err(Error::OutOfTime) => return,
+            result => result.unwrap_or_else(Outcome::Failed),
+        };
+        {
+            let mut ledger = lock(&self.transfer.ledger);
+            ledger.settle(self.position);
+            match &outcome {
+                Outcome::Unchanged => ledger.unchanged += 1,
+                Outcome::Written(_) => ledger.uploaded += 1,
+                Outcome::Failed(error) => {
+                    ledger.fail(error);
+                    self.transfer.fail(error);
+                }
+            }
+        }
+        self.advance(u64::MAX);
+        self.transfer.cx.tell(Notice::File { key: &self.key(), size: self.extent().size, outcome: &outcome });
+    }
+}

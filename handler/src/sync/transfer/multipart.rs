@@ -1,0 +1,278 @@
+//! Multipart uploads, which a later invocation can take up where this one stops.
+
+use std::collections::BTreeMap;
+use std::io::{self, Write};
+use std::sync::Arc;
+
+use bytes::Bytes;
+use futures::stream::{self, FuturesOrdered};
+use futures::{StreamExt, TryStreamExt};
+use tokio::runtime::Handle;
+use tokio::sync::{OwnedSemaphorePermit, Semaphore, mpsc};
+
+use super::file::File;
+use super::stream::{Lane, Resume};
+use crate::cloud::{Algorithm, COPY_PART, Fault, MAX_PARTS, PART, Part, Upload, part_size};
+use crate::release::{Packing, data_start};
+use crate::run::{Change, Error, Notice, Outcome, Partial, Result, UploadEvent, lock};
+
+/// An upload, and the parts that it had when this invocation took it up.
+struct Open {
+    upload: Upload,
+    had: BTreeMap<u32, Part>,
+}
+
+impl File<'_> {
+    pub async fn upload_in_parts(&self, lane: Lane, change: Change) -> Result<Outcome> {
+        let part_size = self.plan.part_size(self.at);
+        let open = self.open().await?;
+        let resume = self.resume_point(&open, part_size).await?;
+        let (skipped, crc32) = resume.map_or((0, 0), |resume| resume.skipped);
+        let mut parts: Vec<Part> =
+            open.had.range(..=(skipped / part_size) as u32).map(|(_, part)| part.clone()).collect();
+        self.advance(skipped);
+
+        let (sender, mut pieces) = mpsc::unbounded_channel();
+        let cutter = Cutter {
+            part_size: part_size as usize,
+            room: Arc::new(Semaphore::new(lane.parts)),
+            filling: None,
+            number: parts.len() as u32,
+            whole: crc32fast::Hasher::new_with_initial(crc32),
+            pieces: sender,
+        };
+        let decode = async { Ok(self.stream_to(lane, resume, cutter).await?.finish()) };
+        let send = async {
+            let mut sending = FuturesOrdered::new();
+            let mut go_on = Ok(());
+            loop {
+                tokio::select! {
+                    Some(piece) = pieces.recv(), if go_on.is_ok() => {
+                        go_on = self.transfer.proceed();
+                        sending.extend(go_on.is_ok().then(|| self.send_piece(&open, piece)));
+                    }
+                    Some(sent) = sending.next() => {
+                        let (part, crc32) = sent?;
+                        self.reached(part.number, crc32);
+                        parts.push(part);
+                    }
+                    else => return go_on,
+                }
+            }
+        };
+        // Past this line the file has passed its checks of length and CRC-32.
+        let ((last, crc32), ()) = tokio::try_join!(decode, send)?;
+        match last {
+            // Substitution has made the file small, and it must get the digest that a small file has.
+            last if parts.is_empty() && last.as_ref().is_none_or(|last| (last.bytes.len() as u64) < PART) => {
+                self.abort(&open.upload).await?;
+                return self.put(last.map(|last| last.bytes).unwrap_or_default(), crc32, change).await;
+            }
+            Some(last) => parts.push(self.send_piece(&open, last).await?.0),
+            None => {}
+        }
+        self.transfer.may_write().await?;
+        self.close(&open.upload, self.transfer.bucket.complete_upload(&open.upload, &parts, Some(crc32)).await)?;
+        Ok(Outcome::Written(change))
+    }
+
+    /// Some stores refuse to copy a part into an upload that has checksums. The bytes are then read and sent, with them.
+    pub async fn copy_or_upload_in_parts(&self, lane: Lane, change: Change) -> Result<Outcome> {
+        // Only sent parts are counted in the ledger, and they have another size than copied ones.
+        let was_refused = lock(&self.transfer.ledger).partial.get(&self.position).is_some_and(|it| it.parts > 0);
+        if !was_refused {
+            let open = self.open().await?;
+            match self.copy_in_parts(&open, lane).await {
+                Err(Error::Call(error))
+                    if error.action().0 == "UploadPartCopy"
+                        && matches!(error.fault(), Fault::Refused | Fault::Unsupported) =>
+                {
+                    self.abort(&open.upload).await?;
+                    lock(&self.transfer.ledger).partial.remove(&self.position);
+                }
+                result => return result.map(|()| Outcome::Written(change)),
+            }
+        }
+        self.upload_in_parts(lane.with_one_part(), change).await
+    }
+
+    async fn copy_in_parts(&self, open: &Open, lane: Lane) -> Result<()> {
+        let (size, bucket, source) = (self.extent().size, &self.transfer.bucket, self.plan.source(self.at).as_ref());
+        let part_size = part_size(size, COPY_PART);
+        let copy = |index: u64| async move {
+            let (number, range) = (index as u32 + 1, index * part_size..size.min((index + 1) * part_size));
+            self.part(open, number, range.end - range.start, async {
+                self.transfer.proceed()?;
+                Ok(bucket.copy_part(&open.upload, number, source, range).await?)
+            })
+            .await
+        };
+        let parts: Vec<Part> =
+            stream::iter(0..size.div_ceil(part_size)).map(copy).buffered(lane.parts).try_collect().await?;
+        self.transfer.may_write().await?;
+        self.close(&open.upload, bucket.complete_upload(&open.upload, &parts, None).await)
+    }
+
+    async fn open(&self) -> Result<Open> {
+        let transfer = self.transfer;
+        let inherited = lock(&transfer.ledger).partial.get(&self.position).and_then(|partial| partial.upload.clone());
+        if let Some(upload) = inherited {
+            let had = transfer.bucket.parts(&upload).await?.into_iter().map(|part| (part.number, part)).collect();
+            return Ok(Open { upload, had });
+        }
+        // Hashing a large file is dearer than opening an upload twice, so the reply decides whether it needs SHA-256.
+        let known = transfer.opaque.get().is_some() || self.facts.headers.asks_for_kms();
+        let mut upload =
+            self.start(if known { transfer.algorithm(self.facts.headers) } else { Algorithm::Crc32 }).await?;
+        if upload.algorithm != transfer.algorithm(self.facts.headers) {
+            self.abort(&upload).await?;
+            upload = self.start(transfer.algorithm(self.facts.headers)).await?;
+        }
+        let partial = Partial { upload: Some(upload.clone()), ..Partial::default() };
+        lock(&transfer.ledger).partial.insert(self.position, partial);
+        Ok(Open { upload, had: BTreeMap::new() })
+    }
+
+    async fn start(&self, algorithm: Algorithm) -> Result<Upload> {
+        let (transfer, key) = (self.transfer, self.key());
+        transfer.cx.tell(Notice::Upload(UploadEvent::Opening { key: key.clone() }));
+        let name = &key;
+        let started =
+            self.begin(|headers| async move { transfer.bucket.start_upload(name, algorithm, &headers).await });
+        let started = started.await?;
+        let opened = UploadEvent::Opened { key: key.clone(), id: started.id.clone(), alone: !started.retried };
+        transfer.cx.tell(Notice::Upload(opened));
+        transfer.opaque.get_or_init(|| started.opaque);
+        Ok(Upload { key, id: started.id, algorithm })
+    }
+
+    async fn abort(&self, upload: &Upload) -> Result<()> {
+        self.close(upload, self.transfer.bucket.abort_upload(&upload.key, &upload.id).await)
+    }
+
+    /// Takes the result of the call that ends `upload`.
+    fn close(&self, upload: &Upload, result: crate::cloud::CallResult<()>) -> Result<()> {
+        result?;
+        self.transfer.cx.tell(Notice::Upload(UploadEvent::Closed { id: upload.id.clone() }));
+        Ok(())
+    }
+
+    /// An uncompressed file is taken up after its written parts. Any other must be decoded from its start again, though
+    /// no part is sent twice.
+    async fn resume_point(&self, open: &Open, part_size: u64) -> Result<Option<Resume>> {
+        let Partial { parts, crc32, .. } =
+            lock(&self.transfer.ledger).partial.get(&self.position).cloned().unwrap_or_default();
+        let extent = self.extent();
+        let seekable =
+            matches!(extent.packing, Packing::Bare | Packing::Stored) && self.profile().substitution.is_none();
+        if !seekable || parts == 0 || !(1..=parts).all(|number| open.had.contains_key(&number)) {
+            return Ok(None);
+        }
+        let header = self.plan.source(self.at).read(extent.offset..extent.offset + extent.span().min(64)).await?;
+        let header = data_start(extent, &mut &header[..]).map_err(|error| self.plan.fault(self.at, error))?;
+        let skipped = u64::from(parts) * part_size;
+        Ok(Some(Resume { offset: extent.offset + header + skipped, skipped: (skipped, crc32) }))
+    }
+
+    /// Returns the part, and the CRC-32 of the file up to its end.
+    async fn send_piece(&self, open: &Open, piece: Piece) -> Result<(Part, u32)> {
+        let Piece { number, bytes, crc32, crc32_so_far, room: _room } = piece;
+        if u64::from(number) > MAX_PARTS {
+            return Err(self.plan.fault(self.at, "grows by substitution past the 10,000 parts that S3 allows"));
+        }
+        let part = self.part(open, number, bytes.len() as u64, async {
+            let checksum = open.upload.algorithm.checksum(&bytes, crc32);
+            Ok(self.transfer.bucket.put_part(&open.upload, number, bytes, checksum).await?)
+        });
+        Ok((part.await?, crc32_so_far))
+    }
+
+    /// The part that the upload already has under `number`, or else the one that `write` makes.
+    async fn part(
+        &self,
+        open: &Open,
+        number: u32,
+        size: u64,
+        write: impl Future<Output = Result<Part>>,
+    ) -> Result<Part> {
+        let part = match open.had.get(&number) {
+            Some(part) => part.clone(),
+            None => write.await.inspect(|_| lock(&self.transfer.ledger).parts += 1)?,
+        };
+        self.advance(size);
+        Ok(part)
+    }
+
+    fn reached(&self, parts: u32, crc32: u32) {
+        let mut ledger = lock(&self.transfer.ledger);
+        if let Some(partial) = ledger.partial.get_mut(&self.position).filter(|partial| partial.parts < parts) {
+            (partial.parts, partial.crc32) = (parts, crc32);
+        }
+    }
+}
+
+/// The bytes of one part.
+struct Piece {
+    number: u32,
+    bytes: Bytes,
+    crc32: u32,
+    crc32_so_far: u32,
+    room: OwnedSemaphorePermit,
+}
+
+/// Cuts a stream into parts, and blocks while the lane is full.
+struct Cutter {
+    part_size: usize,
+    room: Arc<Semaphore>,
+    filling: Option<(Vec<u8>, crc32fast::Hasher, OwnedSemaphorePermit)>,
+    number: u32,
+    whole: crc32fast::Hasher,
+    pieces: mpsc::UnboundedSender<Piece>,
+}
+
+impl Cutter {
+    /// Sends the last, shorter part. Returns it instead if it is the only one, with the CRC-32 of the whole.
+    fn finish(mut self) -> (Option<Piece>, u32) {
+        let only = match self.cut() {
+            Some(last) if last.number > 1 => self.pieces.send(last).err().map(|unsent| unsent.0),
+            only => only,
+        };
+        (only, self.whole.finalize())
+    }
+
+    fn cut(&mut self) -> Option<Piece> {
+        let (bytes, crc32, room) = self.filling.take()?;
+        self.number += 1;
+        self.whole.combine(&crc32);
+        let crc32_so_far = self.whole.clone().finalize();
+        Some(Piece { number: self.number, bytes: bytes.into(), crc32: crc32.finalize(), crc32_so_far, room })
+    }
+}
+
+impl Write for Cutter {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        if bytes.is_empty() {
+            return Ok(0);
+        }
+        let (part, crc32, _) = match &mut self.filling {
+            Some(filling) => filling,
+            none => {
+                let room = Handle::current().block_on(self.room.clone().acquire_owned()).map_err(io::Error::other)?;
+                none.insert((Vec::with_capacity(self.part_size), crc32fast::Hasher::new(), room))
+            }
+        };
+        let taken = &bytes[..bytes.len().min(self.part_size - part.len())];
+        part.extend_from_slice(taken);
+        crc32.update(taken);
+        if part.len() == self.part_size
+            && let Some(piece) = self.cut()
+        {
+            self.pieces.send(piece).map_err(|_| io::Error::other("the upload has ended"))?;
+        }
+        Ok(taken.len())
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
+    }
+}
