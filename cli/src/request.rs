@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use bucket_deployer::cloud::{ObjectName, Prefix};
-use bucket_deployer::{Deployment, Filter, Location, OnExisting, Prune, Reading};
+use bucket_deployer::{Deployment, Filter, Location, OnExisting, Prune, Strictness};
 use serde_json::{Map, Value};
 
 use crate::args::Release;
@@ -36,7 +36,7 @@ pub fn deployment(args: &Release, report: &Report) -> Result<Deployment> {
         )));
     }
 
-    let mut deployment = Deployment::parse(&properties.into(), Reading::Strict).map_err(Failure::of_planning)?;
+    let mut deployment = Deployment::parse(&properties.into(), Strictness::Strict).map_err(Failure::of_planning)?;
     check_patterns(&deployment.filter)?;
     if args.prune && deployment.prune != Prune::All {
         return Err(Failure::input(

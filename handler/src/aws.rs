@@ -29,7 +29,7 @@ use aws_types::service_config::ServiceConfigKey;
 use self::call::Calls;
 pub use self::call::Retry;
 pub use self::http::Trust;
-use self::profile::Profile;
+use self::profile::NamedProfile;
 pub(crate) use self::retry::Timing;
 use self::throttle::Throttle;
 use crate::cloud::{Bucket, BucketAccess, CallResult, Cloud, Invalidation, ObjectName, Opened, Stack, StackResource};
@@ -85,7 +85,8 @@ impl Aws {
             .timeout_config(TimeoutConfig::disabled())
             .stalled_stream_protection(StalledStreamProtectionConfig::disabled());
         if let Some(profile) = &settings.profile {
-            let credentials = Profile::new(profile, settings.region.clone(), http::sdk_client(connector.clone())).await;
+            let credentials =
+                NamedProfile::new(profile, settings.region.clone(), http::sdk_client(connector.clone())).await;
             loader = loader.profile_name(profile).credentials_provider(credentials);
         }
         if let Some(region) = settings.region {
@@ -157,7 +158,7 @@ fn behavior() -> BehaviorVersion {
 #[async_trait]
 impl Cloud for Aws {
     fn bucket(&self, access: &BucketAccess) -> Arc<dyn Bucket> {
-        Arc::new(s3::Destination::new(self, access))
+        Arc::new(s3::DestinationBucket::new(self, access))
     }
 
     async fn open_object(&self, object: &ObjectName, tail: u64) -> CallResult<Opened> {

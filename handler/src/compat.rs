@@ -1,5 +1,40 @@
 //! The paths of release 0.1, which must keep compiling. Nothing else in the crate uses this file.
 
+use crate::owners::{Claim, ClaimResult, ClaimWriter, Coverage, Marker, OwnerKind, OwnershipSnapshot};
+use crate::release::HeaderProof;
+use crate::run::{Progress, Result};
+
+#[doc(hidden)]
+#[allow(non_upper_case_globals, reason = "this was the name of a variant")]
+impl OwnerKind {
+    pub const Untold: Self = Self::DestinationUnknown;
+}
+
+#[doc(hidden)]
+#[allow(non_upper_case_globals, reason = "these were the names of variants")]
+impl HeaderProof {
+    pub const Vouched: Self = Self::KnownEqual;
+    pub const Look: Self = Self::NeedsHead;
+}
+
+#[doc(hidden)]
+impl Progress {
+    pub fn settle(&mut self, position: u32) {
+        self.mark_done(position);
+    }
+}
+
+#[doc(hidden)]
+impl ClaimWriter<'_> {
+    pub async fn stake(&self, snapshot: &OwnershipSnapshot, claim: &Claim, cdk_spelling: bool) -> Result<ClaimResult> {
+        self.write_claim(snapshot, claim, Coverage::None, cdk_spelling).await
+    }
+
+    pub async fn amend(&self, own: &Marker, edit: impl FnOnce(&mut Claim)) -> Result<Option<String>> {
+        self.edit_claim(own, Coverage::None, edit).await
+    }
+}
+
 pub mod archive {
     pub use crate::properties::clean_name;
     pub use crate::release::{
@@ -40,7 +75,7 @@ pub mod headers {
 }
 
 pub mod lifecycle {
-    pub use crate::resource::{Cursor, Ending, Step, failure_id, handle};
+    pub use crate::resource::{Checkpoint as Cursor, Ending, Step, failure_id, handle};
 }
 
 pub mod limits {
@@ -52,9 +87,9 @@ pub mod limits {
 pub mod ownership {
     pub use crate::cloud::is_tag_text;
     pub use crate::owners::{
-        Claim, Claimant, Deletion, Identity, Liveness, Marker, OwnId, OwnStack, Owner, Owners, PhysicalId, Pruning,
-        Sparing, StackPhase, Staked, Standing, TagChange, Witness, change_tags, is_cancelled, liveness, may_delete,
-        may_prune, spared_owners,
+        Claim, ClaimResult as Staked, ClaimWriter as Claimant, Deletion, Identity, Liveness, Marker, OwnId, OwnStack,
+        Owner, OwnerKind as Standing, Owners, OwnershipSnapshot as Witness, PhysicalId, Pruning, Sparing, StackPhase,
+        TagChange, change_tags, is_cancelled, liveness, may_delete, may_prune, spared_owners,
     };
     pub use crate::properties::{MarkerKey, Scope};
     pub use crate::run::Spared;
@@ -74,8 +109,8 @@ pub mod prefix {
 
 pub mod request {
     pub use crate::properties::{
-        DeleteScope, Deployment, InvalidationSpec, Location, OnExisting, Prune, Reading, Rewrite, SourceSpec,
-        bucket_of, destination_of, schema, service_timeout, waits,
+        DeleteScope, Deployment, InvalidationSpec, Location, OnExisting, Prune, Rewrite, SourceSpec,
+        Strictness as Reading, bucket_of, destination_of, schema, service_timeout, waits,
     };
 }
 
@@ -92,7 +127,7 @@ pub mod substitute {
 }
 
 pub mod transfer {
-    pub use crate::run::{Change, Ledger, Outcome, Partial, UploadEvent};
+    pub use crate::run::{Change, Outcome, Partial, Progress as Ledger, UploadEvent};
     pub use crate::sync::{Facts, OpenUploads, Options, Transfer, Verdict, Work};
 }
 
@@ -102,8 +137,8 @@ pub mod survey {
     use crate::cloud::{Bucket, Listed, Page};
     use crate::release::Plan;
     use crate::run::{Error, Memory, Result};
-    pub use crate::sync::{Area, Remote, is_empty};
     use crate::sync::{Depth, list_destination};
+    pub use crate::sync::{ListScope as Area, Remote, is_empty};
 
     #[derive(Default)]
     pub struct Stale {

@@ -30,10 +30,10 @@ mod compat;
 pub use self::compat::*;
 pub use self::owners::{Claim, Liveness, Marker, TagChange, change_markers};
 pub use self::properties::{
-    Deployment, Filter, Guards, Location, MarkerKey, MaxDeletes, OnExisting, Prune, Reading, Scope, schema,
+    Deployment, Filter, Guards, Location, MarkerKey, MaxDeletes, OnExisting, Prune, Scope, Strictness, schema,
 };
 pub use self::release::{Plan, Recorded, Recorder};
-pub use self::resource::{Answer, Cursor, Ending, Passes, failure_id, handle};
+pub use self::resource::{Answer, Checkpoint, Ending, Passes, failure_id, handle};
 pub use self::run::{
     Change, Context, Deadline, Error, Memory, Notice, Observer, Outcome, Phase, Result, Spared, UploadEvent, lock,
 };

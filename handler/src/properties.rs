@@ -33,14 +33,14 @@ pub use self::validate::{bucket_of, destination_of, service_timeout, waits};
 use crate::cloud::{BucketAccess, Destination, ObjectName, Source};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Reading {
+pub enum Strictness {
     /// For what is about to be deployed.
     Strict,
     /// For `OldResourceProperties` and Deletes, which may come from another version of the handler.
     Lenient,
 }
 
-/// A validated request. It has no `Debug`, because marker values and inline files must reach no log.
+/// A validated request. It has no `Debug`, because substituted values and inline files must reach no log.
 #[derive(Clone)]
 pub struct Deployment {
     pub sources: Vec<SourceSpec>,
@@ -73,7 +73,7 @@ pub struct SourceSpec {
     pub extract: bool,
     /// The name that the source gets if it is not extracted.
     pub file_name: String,
-    /// Text to value, already encoded.
+    /// The substitutions of `SourceMarkers`: each text with its value, already encoded.
     pub markers: BTreeMap<String, String>,
 }
 

@@ -15,7 +15,7 @@ mod run;
 use serde::{Deserialize, Serialize};
 use tokio::time::timeout_at;
 
-pub use self::checkpoint::{Cursor, Passes, Step};
+pub use self::checkpoint::{Checkpoint, Passes, Step};
 pub use self::response::{Answer, Attributes};
 use self::run::Run;
 use crate::cloud::{Destination, Event, Prefix, RequestType, WAIT_TYPE};
@@ -29,7 +29,7 @@ pub enum Ending {
     /// Time ran out.
     Paused {
         /// Where another invocation can go on; `None` if this one made no progress.
-        cursor: Option<Box<Cursor>>,
+        cursor: Option<Box<Checkpoint>>,
         /// The id for a failure, if the work cannot go on.
         failure_id: String,
         /// A success that will do instead of that failure.
@@ -37,9 +37,9 @@ pub enum Ending {
     },
 }
 
-/// Works on `event` from `cursor`, which is the default one for a first invocation.
-pub async fn handle(cx: &Context, event: &Event, cursor: Cursor) -> Ending {
-    let run = Run::new(cx, event, cursor.clone());
+/// Works on `event` from `checkpoint`, which is the default one for a first invocation.
+pub async fn handle(cx: &Context, event: &Event, checkpoint: Checkpoint) -> Ending {
+    let run = Run::new(cx, event, checkpoint.clone());
     let work = async {
         match event.request_type {
             RequestType::Delete if event.resource_type == WAIT_TYPE => Ok(Attributes::new()),
@@ -49,33 +49,33 @@ pub async fn handle(cx: &Context, event: &Event, cursor: Cursor) -> Ending {
         }
     };
     let result = timeout_at(cx.deadline.drop_at, Box::pin(work)).await.unwrap_or(Err(Error::OutOfTime));
-    let now = run.cursor();
+    let now = run.checkpoint();
     let success = |attributes| Answer { id: success_id(event, &now), result: Ok(attributes) };
     match result {
         Ok(attributes) => Ending::Answered(success(attributes)),
         Err(Error::OutOfTime) => Ending::Paused {
             failure_id: failure_id(event, &now),
             fallback: run.fallback().map(success),
-            cursor: (now.is_past(&cursor) || event.resource_type == WAIT_TYPE).then(|| Box::new(now.clone())),
+            cursor: (now.is_past(&checkpoint) || event.resource_type == WAIT_TYPE).then(|| Box::new(now.clone())),
         },
         Err(error) => Ending::Answered(Answer { id: failure_id(event, &now), result: Err(error.to_string()) }),
     }
 }
 
 /// The physical id of a FAILED answer. It needs nothing but the event, so that any process can give one.
-pub fn failure_id(event: &Event, cursor: &Cursor) -> String {
+pub fn failure_id(event: &Event, checkpoint: &Checkpoint) -> String {
     if let Some(id) = given_id(event) {
         return id.to_owned();
     }
-    match cursor.id.as_deref().map(PhysicalId::parse) {
+    match checkpoint.id.as_deref().map(PhysicalId::parse) {
         Some(PhysicalId::Own(id)) => OwnId { failed: true, ..id },
         _ => OwnId { failed: true, ..fresh_id(event) },
     }
     .to_string()
 }
 
-fn success_id(event: &Event, cursor: &Cursor) -> String {
-    cursor.id.as_deref().or(given_id(event)).map_or_else(|| fresh_id(event).to_string(), str::to_owned)
+fn success_id(event: &Event, checkpoint: &Checkpoint) -> String {
+    checkpoint.id.as_deref().or(given_id(event)).map_or_else(|| fresh_id(event).to_string(), str::to_owned)
 }
 
 fn given_id(event: &Event) -> Option<&str> {

@@ -10,4 +10,4 @@ pub use self::context::{Context, Deadline, lock};
 pub use self::error::{Error, Result};
 pub use self::limits::*;
 pub use self::notice::{Change, Notice, Observer, Outcome, Phase, Spared, UploadEvent};
-pub use self::progress::{Ledger, Partial};
+pub use self::progress::{Partial, Progress};

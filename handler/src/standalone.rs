@@ -11,9 +11,9 @@ use crate::cloud::{Bucket, CallError, CallResult, Invalidation, Listed, Tags};
 use crate::owners::{HiddenOwners, Liveness, Marker, ObjectTags, OtherStacks, Timing};
 use crate::properties::{Deployment, Prune};
 use crate::release::{HeaderProof, Plan};
-use crate::run::{Context, Error, Ledger, Notice, Phase, Result, Spared};
+use crate::run::{Context, Error, Notice, Phase, Progress, Result, Spared};
 use crate::sync::{
-    Area, DeleteCount, DeleteGuard, Depth, Judge, Options, PruneLoop, SOURCE, Tagger, Transfer, Work, invalidate,
+    DeleteCount, DeleteGuard, Depth, Judge, ListScope, Options, PruneLoop, SOURCE, Tagger, Transfer, Work, invalidate,
     list_destination,
 };
 
@@ -93,8 +93,8 @@ impl Standalone<'_> {
         if self.deployment.prune != Prune::All {
             return Ok(DeleteCount::default());
         }
-        let (bucket, ledger) = (self.cx.cloud.bucket(&self.deployment.access), Mutex::default());
-        self.prune_loop(bucket.as_ref(), &ledger)
+        let (bucket, progress) = (self.cx.cloud.bucket(&self.deployment.access), Mutex::default());
+        self.prune_loop(bucket.as_ref(), &progress)
             .count(&self.judge(bucket.as_ref(), plan), DeleteCount::default(), |_| {})
             .await
     }
@@ -109,29 +109,29 @@ impl Standalone<'_> {
         let (bucket, destination) = (cx.cloud.bucket(&deployment.access), &deployment.destination);
         let (first_page, tags) = tokio::join!(bucket.list(destination.prefix.as_str(), None), bucket.tags());
         let (plan, prune) = (Arc::new(plan), deployment.prune == Prune::All && guard.allows_any());
-        let area = Area { destination, filter: &deployment.filter, foreign: &|_| false };
+        let scope = ListScope { destination, filter: &deployment.filter, foreign: &|_| false };
         let depth = Depth { find_stale: prune, ..Depth::default() };
-        let (remote, stale) = list_destination(bucket.as_ref(), area, &plan, first_page?, depth).await?;
-        let work = Work { plan: plan.clone(), proofs: vec![HeaderProof::Look; remote.len()], remote };
-        let (options, ledger) = (Options { dry_run: self.dry_run, ..Options::of(deployment) }, Arc::default());
+        let (remote, stale) = list_destination(bucket.as_ref(), scope, &plan, first_page?, depth).await?;
+        let work = Work { plan: plan.clone(), proofs: vec![HeaderProof::NeedsHead; remote.len()], remote };
+        let (options, progress) = (Options { dry_run: self.dry_run, ..Options::of(deployment) }, Arc::default());
         let keeper =
             RecordKeeper { bucket: bucket.clone(), markers: tags.as_ref().map(Marker::all).unwrap_or_default() };
-        let transfer = Transfer::new(cx.clone(), bucket.clone(), work, options, Arc::clone(&ledger));
+        let transfer = Transfer::new(cx.clone(), bucket.clone(), work, options, Arc::clone(&progress));
         transfer.tagged_by(Arc::new(keeper)).run(|| async { Ok(()) }).await?;
         if prune {
-            self.prune_loop(bucket.as_ref(), &ledger).run(&self.judge(bucket.as_ref(), &plan), stale, |_| {}).await?;
+            self.prune_loop(bucket.as_ref(), &progress).run(&self.judge(bucket.as_ref(), &plan), stale, |_| {}).await?;
         }
         if self.dry_run { Ok(Vec::new()) } else { self.invalidate().await }
     }
 
-    fn prune_loop<'b>(&'b self, bucket: &'b dyn Bucket, ledger: &'b Mutex<Ledger>) -> PruneLoop<'b> {
+    fn prune_loop<'b>(&'b self, bucket: &'b dyn Bucket, progress: &'b Mutex<Progress>) -> PruneLoop<'b> {
         let Deployment { destination, filter, continue_on_error, .. } = self.deployment;
         PruneLoop {
             cx: self.cx,
             bucket,
             destination,
             filter,
-            ledger,
+            progress,
             continue_on_error: *continue_on_error,
             dry_run: self.dry_run,
         }

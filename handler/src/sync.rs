@@ -7,8 +7,8 @@ mod prune;
 mod transfer;
 
 pub(crate) use self::guard::DeleteGuard;
-pub use self::listing::{Area, Remote, is_empty};
 pub(crate) use self::listing::{Candidates, Depth, first_strays, just_before, list_destination};
+pub use self::listing::{ListScope, Remote, is_empty};
 pub use self::prune::DeleteCount;
 pub(crate) use self::prune::{Judge, PruneLoop, SOURCE};
 pub use self::transfer::{Facts, OpenUploads, Options, Transfer, Verdict, Work};

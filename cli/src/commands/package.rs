@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use bucket_deployer::cloud::{Layout, Prefix, Sha256Hasher};
-use bucket_deployer::{Deployment, Filter, Location, Reading};
+use bucket_deployer::{Deployment, Filter, Location, Strictness};
 use indicatif::DecimalBytes;
 use serde_json::{Value, json};
 use tempfile::NamedTempFile;
@@ -84,7 +84,7 @@ async fn to_bucket(args: &Package, url: &S3Url, global: &Global, report: &Arc<Re
         "SourceBucketNames": "local", "SourceObjectKeys": name, "Extract": false, "Prune": false,
         "DestinationBucketName": url.bucket, "DestinationBucketKeyPrefix": url.key,
     });
-    let mut deployment = Deployment::parse(&properties, Reading::Strict).map_err(Failure::of_planning)?;
+    let mut deployment = Deployment::parse(&properties, Strictness::Strict).map_err(Failure::of_planning)?;
     deployment.sources[0].location = Location::Open(LocalFile::source(args.dir.display().to_string(), zip.file)?);
     let work = engine.standalone(&deployment, false);
     let upload = async { Ok(work.run(work.plan().await.map_err(Failure::of_planning)?).await?) };

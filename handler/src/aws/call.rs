@@ -22,7 +22,7 @@ const BYTES_FOR_A_TIMEOUT: u64 = 4 * MIB;
 const REPORT_EVERY: Duration = Duration::from_secs(5);
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Persistence {
+pub enum RetryPolicy {
     Full,
     /// For a service that the work can do without if there is no route to it.
     Optional,
@@ -42,15 +42,15 @@ pub struct Call {
     /// Sent, received, or moved by the service before it replies.
     bytes: u64,
     is_upload: bool,
-    pub persistence: Persistence,
+    pub policy: RetryPolicy,
     pub waits_for_rights: bool,
 }
 
 impl Call {
     pub fn new(action: (&'static str, &'static str), target: impl Into<Arc<str>>, endpoint: Arc<str>) -> Self {
-        let (target, persistence) = (target.into(), Persistence::Full);
+        let (target, policy) = (target.into(), RetryPolicy::Full);
         let resource = target.clone();
-        Self { action, target, resource, endpoint, bytes: 0, is_upload: false, persistence, waits_for_rights: true }
+        Self { action, target, resource, endpoint, bytes: 0, is_upload: false, policy, waits_for_rights: true }
     }
 
     pub fn on(self, resource: impl Into<Arc<str>>) -> Self {
@@ -65,8 +65,8 @@ impl Call {
         Self { bytes, is_upload: true, ..self }
     }
 
-    pub fn with(self, persistence: Persistence) -> Self {
-        Self { persistence, ..self }
+    pub fn with(self, policy: RetryPolicy) -> Self {
+        Self { policy, ..self }
     }
 
     /// For a caller that has something else to try when it is denied.
@@ -83,7 +83,7 @@ impl Call {
     }
 
     pub fn is_optional(&self) -> bool {
-        matches!(self.persistence, Persistence::Optional | Persistence::Brief)
+        matches!(self.policy, RetryPolicy::Optional | RetryPolicy::Brief)
     }
 
     pub fn error(&self, failure: Failure) -> CallError {

@@ -1,11 +1,11 @@
-//! CloudFormation, the second witness of ownership.
+//! Reads stacks and their resources, which tell what the markers alone cannot.
 
 use aws_config::Region;
 use aws_sdk_cloudformation::Client;
 use aws_sdk_cloudformation::config::Builder;
 
 use super::Aws;
-use super::call::{Call, Persistence};
+use super::call::{Call, RetryPolicy};
 use super::failure::Failure;
 use crate::cloud::{Arn, CallResult, Stack, StackResource};
 use crate::run::lock;
@@ -63,5 +63,5 @@ where
     let call = Call::new(action, id, aws.endpoint_name("CloudFormation", region)).on("any stack");
     let new = || Client::from_conf(Builder::from(aws.config()).region(Region::new(region.to_owned())).build());
     let client = lock(&aws.0.cloudformation).entry(region.to_owned()).or_insert_with(new).clone();
-    aws.0.calls.run(call.with(Persistence::Optional), None, || attempt(client.clone())).await
+    aws.0.calls.run(call.with(RetryPolicy::Optional), None, || attempt(client.clone())).await
 }

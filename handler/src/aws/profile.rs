@@ -12,12 +12,12 @@ use aws_sdk_s3::config::SharedHttpClient;
 use super::failure::root_cause;
 
 #[derive(Debug)]
-pub struct Profile {
+pub struct NamedProfile {
     name: String,
     provider: ProfileFileCredentialsProvider,
 }
 
-impl Profile {
+impl NamedProfile {
     /// `region` and `http` serve a profile that assumes a role.
     pub async fn new(name: &str, region: Option<String>, http: SharedHttpClient) -> Self {
         let region = RegionProviderChain::first_try(region.map(Region::new))
@@ -33,7 +33,7 @@ impl Profile {
     }
 }
 
-impl ProvideCredentials for Profile {
+impl ProvideCredentials for NamedProfile {
     fn provide_credentials<'a>(&'a self) -> future::ProvideCredentials<'a>
     where
         Self: 'a,

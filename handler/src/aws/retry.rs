@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use tokio::time::Instant;
 
-use super::call::{Call, Persistence};
+use super::call::{Call, RetryPolicy};
 use super::failure::Failure;
 use crate::cloud::Fault;
 use crate::run::lock;
@@ -105,7 +105,7 @@ impl Retries {
             lock(&self.history).replied.insert(call.route());
         }
         match failure.fault {
-            _ if call.persistence == Persistence::Once => false,
+            _ if call.policy == RetryPolicy::Once => false,
             // The SDK has learnt the service's time from the reply.
             _ if failure.skewed && !std::mem::replace(&mut streak.clock_corrected, true) => true,
             Fault::Denied | Fault::NoBucket => call.waits_for_rights && self.may_be_new(&call.right(), sent),
@@ -119,10 +119,10 @@ impl Retries {
         let lasted = streak.since.get_or_insert_with(Instant::now).elapsed();
         let (mut history, retry) = (lock(&self.history), self.timing.retry);
         let (replied, first_contact) = (history.replied.contains(&call.route()), FIRST_CONTACT.min(retry / 2));
-        let (attempts, time) = match call.persistence {
+        let (attempts, time) = match call.policy {
             _ if !replied && call.is_optional() => (2, first_contact),
             _ if !replied => (LEAST_ATTEMPTS, first_contact.max(retry / 4)),
-            Persistence::Brief => (LEAST_ATTEMPTS, Duration::ZERO),
+            RetryPolicy::Brief => (LEAST_ATTEMPTS, Duration::ZERO),
             // Otherwise each of a thousand files would wait out the same outage.
             _ if history.failing.contains(&call.right()) => (LEAST_ATTEMPTS, Duration::ZERO),
             _ => (LEAST_ATTEMPTS, retry),

@@ -13,7 +13,7 @@ use aws_config::Region;
 use aws_sdk_s3::Client;
 use aws_sdk_s3::config::{Builder, RequestChecksumCalculation, ResponseChecksumValidation, SharedHttpClient};
 
-pub use self::destination::Destination;
+pub use self::destination::DestinationBucket;
 pub use self::source::open;
 use super::Aws;
 use super::call::Call;

@@ -6,7 +6,7 @@ use aws_sdk_s3control::config::Builder;
 use aws_sdk_s3control::types::Tag;
 
 use super::Aws;
-use super::call::{Call, Persistence};
+use super::call::{Call, RetryPolicy};
 use super::failure::Failure;
 use crate::cloud::{Arn, BucketAccess, CallResult, Fault};
 
@@ -37,7 +37,7 @@ pub async fn change_tag(
         }
         Ok(())
     };
-    aws.0.calls.run(call.on(&*bucket.name).with(Persistence::Brief).returning_denials(), None, attempt).await
+    aws.0.calls.run(call.on(&*bucket.name).with(RetryPolicy::Brief).returning_denials(), None, attempt).await
 }
 
 /// Whoever points S3 elsewhere does not mean for tags to go to AWS, and the general endpoint setting cannot serve S3

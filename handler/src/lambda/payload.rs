@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::cloud::Event;
-use crate::resource::Cursor;
+use crate::resource::Checkpoint;
 
 const CONTINUATION: &str = "Continuation";
 const VERSION: u32 = 1;
@@ -18,7 +18,8 @@ pub struct Continuation {
     pub invocation: u32,
     /// When the first one began, in milliseconds since the epoch.
     pub started_at: u64,
-    pub cursor: Cursor,
+    #[serde(rename = "Cursor")]
+    pub checkpoint: Checkpoint,
     /// The invocation that was asked for twice, so that another chain may be at the same work.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub repeated: Option<u32>,
@@ -53,7 +54,7 @@ impl Payload {
             version: VERSION,
             invocation: 1,
             started_at: now,
-            cursor: Cursor::default(),
+            checkpoint: Checkpoint::default(),
             repeated: None,
         };
         let continuation = match payload.get(CONTINUATION).map(Continuation::deserialize) {
@@ -68,10 +69,10 @@ impl Payload {
     }
 
     /// The payload of the next invocation. `is_repeat` says that it may have been asked for already.
-    pub fn continued(&self, cursor: &Cursor, is_repeat: bool) -> serde_json::Result<Vec<u8>> {
+    pub fn continued(&self, checkpoint: &Checkpoint, is_repeat: bool) -> serde_json::Result<Vec<u8>> {
         let invocation = self.continuation.invocation + 1;
         let repeated = if is_repeat { Some(invocation) } else { self.continuation.repeated };
-        let next = Continuation { invocation, cursor: cursor.clone(), repeated, ..self.continuation };
+        let next = Continuation { invocation, checkpoint: checkpoint.clone(), repeated, ..self.continuation };
         let mut payload = self.original.clone();
         payload[CONTINUATION] = serde_json::to_value(next)?;
         serde_json::to_vec(&payload)
@@ -109,7 +110,7 @@ mod tests {
     use super::*;
     use crate::cloud::{Algorithm, Upload};
     use crate::resource::Step;
-    use crate::run::{Ledger, Partial};
+    use crate::run::{Partial, Progress};
 
     #[test]
     fn version_1_of_the_continuation_is_read_and_written() {
@@ -127,7 +128,7 @@ mod tests {
             }
         });
         let upload = Upload { key: "app/big".into(), id: "u1".into(), algorithm: Algorithm::Crc32 };
-        let ledger = Ledger {
+        let progress = Progress {
             done: vec![(0, 7), (8, 9)],
             uploaded: 5,
             unchanged: 2,
@@ -138,17 +139,17 @@ mod tests {
             partial: [(7, Partial { upload: Some(upload), parts: 3, crc32: 99 })].into(),
             parts: 3,
         };
-        let cursor = Cursor {
+        let checkpoint = Checkpoint {
             id: Some("bucket-deployer:1:0123456789abcdef01234567:site/app/:ec-".into()),
             began_in_rollback: Some(false),
             added_claim: true,
             sources: Some("f00d".into()),
-            ledger,
+            ledger: progress,
             step: Step::Delete("app/m".into()),
-            ..Cursor::default()
+            ..Checkpoint::default()
         };
         let expected =
-            Continuation { version: 1, invocation: 2, started_at: 1_798_000_000_000, cursor, repeated: None };
+            Continuation { version: 1, invocation: 2, started_at: 1_798_000_000_000, checkpoint, repeated: None };
         let payload = Payload::parse(json!({ "RequestType": "Create", "Continuation": stored }), 0).unwrap();
         assert_eq!(payload.continuation, expected);
         assert_eq!(serde_json::to_value(expected).unwrap(), stored);

@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use super::schedule::Schedule;
 use crate::cloud::Event;
-use crate::resource::{Cursor, Ending};
+use crate::resource::{Checkpoint, Ending};
 use crate::run::{Phase, UploadEvent};
 
 /// The supervisor's only message.
@@ -12,7 +12,7 @@ use crate::run::{Phase, UploadEvent};
 pub struct Job {
     pub lambda_request: String,
     pub event: Event,
-    pub cursor: Cursor,
+    pub checkpoint: Checkpoint,
     pub schedule: Schedule,
     pub megabytes: u64,
     /// CloudFormation may have made the role, its policy or the bucket only moments ago.
@@ -22,14 +22,14 @@ pub struct Job {
 #[derive(Serialize, Deserialize)]
 pub enum Report {
     FailureId(String),
-    Progress(Progress),
+    Status(Status),
     Upload(UploadEvent),
     Ended(Ending),
     SetupFailed(String),
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub struct Progress {
+pub struct Status {
     pub phase: Phase,
     pub files: u64,
     pub files_done: u64,
@@ -41,7 +41,7 @@ pub struct Progress {
     pub waiting_on: Option<String>,
 }
 
-impl std::fmt::Display for Progress {
+impl std::fmt::Display for Status {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         write!(f, "while {}", self.phase)?;
         if self.files > 0 {

@@ -7,15 +7,15 @@ use tokio::sync::OnceCell;
 use tokio::time::{Instant, timeout_at};
 
 use super::payload::Payload;
-use super::protocol::{Job, Progress};
+use super::protocol::{Job, Status};
 use super::respond::Responder;
 use super::schedule::{Schedule, halfway, instant, now};
-use super::watch::{Fate, Watch};
+use super::watch::{Watch, WorkerExit};
 use super::{diagnosis, duplicate, log};
 use crate::aws::{Aws, Settings};
 use crate::cloud::{Cloud, MIB, RequestType, Upload};
 use crate::properties::{bucket_of, service_timeout};
-use crate::resource::{Answer, Cursor, Ending, failure_id};
+use crate::resource::{Answer, Checkpoint, Ending, failure_id};
 use crate::run::{Error, Result};
 use crate::sync::OpenUploads;
 
@@ -41,9 +41,9 @@ pub async fn invoke(payload: Value, context: lambda_runtime::Context) -> Result<
         schedule: Schedule::new(began, context.deadline, continuation.started_at, timeout),
         aws: OnceCell::new(),
         watch: Watch {
-            failure_id: failure_id(event, &continuation.cursor),
-            progress: Progress::default(),
-            uploads: OpenUploads::new(continuation.cursor.ledger.open_uploads()),
+            failure_id: failure_id(event, &continuation.checkpoint),
+            progress: Status::default(),
+            uploads: OpenUploads::new(continuation.checkpoint.ledger.open_uploads()),
             peak_bytes: 0,
         },
     };
@@ -125,18 +125,18 @@ impl Supervisor<'_> {
         let job = Job {
             lambda_request: self.context.request_id.clone(),
             event: self.payload.event.clone(),
-            cursor: self.payload.continuation.cursor.clone(),
+            checkpoint: self.payload.continuation.checkpoint.clone(),
             schedule: self.schedule,
             megabytes,
             rights_may_be_new: self.payload.continuation.invocation == 1
                 && self.payload.event.request_type != RequestType::Delete,
         };
         let reason = match self.watch.run(&job).await {
-            Fate::Ended(Ending::Answered(answer)) => return Some(answer),
-            Fate::Ended(Ending::Paused { cursor, failure_id, fallback }) => {
+            WorkerExit::Ended(Ending::Answered(answer)) => return Some(answer),
+            WorkerExit::Ended(Ending::Paused { cursor: checkpoint, failure_id, fallback }) => {
                 self.watch.failure_id = failure_id;
-                let why = match cursor {
-                    Some(cursor) => self.hand_on(&cursor).await.err()?,
+                let why = match checkpoint {
+                    Some(checkpoint) => self.hand_on(&checkpoint).await.err()?,
                     None => {
                         self.schedule.obstacle(&self.payload.continuation).unwrap_or(diagnosis::NO_PROGRESS.to_owned())
                     }
@@ -147,31 +147,31 @@ impl Supervisor<'_> {
                 }
                 diagnosis::timed_out(&self.watch, self.seconds(), &why)
             }
-            Fate::Stuck => diagnosis::timed_out(&self.watch, self.seconds(), diagnosis::STUCK),
-            Fate::OverCeiling => {
+            WorkerExit::Stuck => diagnosis::timed_out(&self.watch, self.seconds(), diagnosis::STUCK),
+            WorkerExit::OverCeiling => {
                 diagnosis::out_of_memory(&self.watch, megabytes, "it neared its size, and the work was stopped")
             }
-            Fate::Died(status, last_words) => diagnosis::death(&self.watch, megabytes, status, &last_words),
-            Fate::SetupFailed(problem) if problem.contains("Cannot allocate memory") => {
+            WorkerExit::Died(status, last_words) => diagnosis::death(&self.watch, megabytes, status, &last_words),
+            WorkerExit::SetupFailed(problem) if problem.contains("Cannot allocate memory") => {
                 diagnosis::out_of_memory(&self.watch, megabytes, &problem)
             }
-            Fate::SetupFailed(problem) => format!("The function failed at start-up. {problem}"),
+            WorkerExit::SetupFailed(problem) => format!("The function failed at start-up. {problem}"),
         };
         Some(self.failure(reason))
     }
 
     /// The error says why the work cannot go on, and what to change.
-    async fn hand_on(&mut self, cursor: &Cursor) -> Result<(), String> {
+    async fn hand_on(&mut self, checkpoint: &Checkpoint) -> Result<(), String> {
         if self.payload.event.is_direct() {
             return Err("A direct invocation cannot be continued. Raise the function's timeout".to_owned());
         }
         if let Some(obstacle) = self.schedule.obstacle(&self.payload.continuation) {
             return Err(obstacle);
         }
-        self.abort_uploads(&cursor.ledger.open_uploads().collect::<Vec<_>>()).await;
+        self.abort_uploads(&checkpoint.ledger.open_uploads().collect::<Vec<_>>()).await;
         let invoke = async {
             let payload = |is_repeat| {
-                self.payload.continued(cursor, is_repeat).map_err(|error| Error::Internal(error.to_string()))
+                self.payload.continued(checkpoint, is_repeat).map_err(|error| Error::Internal(error.to_string()))
             };
             let (function, first, repeat) = (&self.context.invoked_function_arn, payload(false)?, payload(true)?);
             Ok(self.aws().await?.invoke_marking_repeats(function, &first, &repeat).await?)

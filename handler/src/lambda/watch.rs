@@ -10,7 +10,7 @@ use tokio::net::UnixStream;
 use tokio::process::{Child, Command};
 use tokio::time::{Instant, MissedTickBehavior, interval, sleep_until, timeout};
 
-use super::protocol::{Job, Progress, Report};
+use super::protocol::{Job, Report, Status};
 use super::schedule::instant;
 use super::{WORKER_FLAG, memory};
 use crate::resource::Ending;
@@ -23,7 +23,7 @@ const MEASURE_EVERY: Duration = Duration::from_millis(25);
 const LAST_WORDS: u64 = 8_192;
 const REAP: Duration = Duration::from_millis(200);
 
-pub enum Fate {
+pub enum WorkerExit {
     Ended(Ending),
     SetupFailed(String),
     /// With what it wrote to standard error.
@@ -36,30 +36,30 @@ pub enum Fate {
 /// What the supervisor knows of the work, whatever becomes of the worker.
 pub struct Watch {
     pub failure_id: String,
-    pub progress: Progress,
+    pub progress: Status,
     pub uploads: OpenUploads,
     pub peak_bytes: u64,
 }
 
 impl Watch {
     /// Returns once the worker can send no further request.
-    pub async fn run(&mut self, job: &Job) -> Fate {
+    pub async fn run(&mut self, job: &Job) -> WorkerExit {
         match spawn(Memory { megabytes: job.megabytes }) {
             Ok((mut worker, socket)) => {
-                let fate = self.follow(&mut worker, socket, job).await;
+                let exit = self.follow(&mut worker, socket, job).await;
                 let _ = worker.start_kill();
                 // Tearing a process down takes time that a success need not wait for.
-                if !matches!(&fate, Ok(Fate::Ended(Ending::Answered(answer))) if answer.result.is_ok()) {
+                if !matches!(&exit, Ok(WorkerExit::Ended(Ending::Answered(answer))) if answer.result.is_ok()) {
                     let _ = timeout(REAP, worker.wait()).await;
                 }
-                fate
+                exit
             }
             Err(error) => Err(error),
         }
-        .unwrap_or_else(|error| Fate::SetupFailed(format!("the worker process cannot be run: {error}")))
+        .unwrap_or_else(|error| WorkerExit::SetupFailed(format!("the worker process cannot be run: {error}")))
     }
 
-    async fn follow(&mut self, worker: &mut Child, socket: UnixStream, job: &Job) -> io::Result<Fate> {
+    async fn follow(&mut self, worker: &mut Child, socket: UnixStream, job: &Job) -> io::Result<WorkerExit> {
         let (reader, mut writer) = socket.into_split();
         let mut line = serde_json::to_vec(job)?;
         line.push(b'\n');
@@ -77,13 +77,13 @@ impl Watch {
                 biased;
                 _ = measure.tick(), if verdict.is_none() => {
                     if self.measure(pid) > ceiling {
-                        verdict = Some(Fate::OverCeiling);
+                        verdict = Some(WorkerExit::OverCeiling);
                     }
                 }
                 line = reports.next_line(), if listening => match line.ok().flatten() {
-                    Some(line) => if let Some(fate) = self.hear(&line) {
+                    Some(line) => if let Some(exit) = self.hear(&line) {
                         self.measure(pid);
-                        return Ok(fate);
+                        return Ok(exit);
                     },
                     None => listening = false,
                 },
@@ -92,10 +92,10 @@ impl Watch {
                     if let Some(stderr) = worker.stderr.take() {
                         stderr.take(LAST_WORDS).read_to_end(&mut words).await?;
                     }
-                    return Ok(verdict.unwrap_or(Fate::Died(status?, String::from_utf8_lossy(&words).into_owned())));
+                    return Ok(verdict.unwrap_or(WorkerExit::Died(status?, String::from_utf8_lossy(&words).into_owned())));
                 }
-                () = sleep_until(kill_at), if verdict.is_none() => verdict = Some(Fate::Stuck),
-                () = tokio::time::sleep(REAP), if verdict.is_some() => return Ok(verdict.unwrap_or(Fate::Stuck)),
+                () = sleep_until(kill_at), if verdict.is_none() => verdict = Some(WorkerExit::Stuck),
+                () = tokio::time::sleep(REAP), if verdict.is_some() => return Ok(verdict.unwrap_or(WorkerExit::Stuck)),
             }
             // The loop goes on, to hear of any upload that the worker opened last.
             if verdict.is_some() {
@@ -111,13 +111,13 @@ impl Watch {
     }
 
     /// A line that cannot be read was cut off by the worker's death.
-    fn hear(&mut self, line: &str) -> Option<Fate> {
+    fn hear(&mut self, line: &str) -> Option<WorkerExit> {
         match serde_json::from_str(line).ok()? {
             Report::FailureId(id) => self.failure_id = id,
-            Report::Progress(progress) => self.progress = progress,
+            Report::Status(progress) => self.progress = progress,
             Report::Upload(event) => self.uploads.record(event),
-            Report::Ended(ending) => return Some(Fate::Ended(ending)),
-            Report::SetupFailed(reason) => return Some(Fate::SetupFailed(reason)),
+            Report::Ended(ending) => return Some(WorkerExit::Ended(ending)),
+            Report::SetupFailed(reason) => return Some(WorkerExit::SetupFailed(reason)),
         }
         None
     }

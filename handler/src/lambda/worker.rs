@@ -10,7 +10,7 @@ use rustix::process::{Signal, set_parent_process_death_signal};
 use serde_json::json;
 use tokio::time::{Instant, sleep};
 
-use super::protocol::{Job, Progress, Report};
+use super::protocol::{Job, Report, Status};
 use super::schedule::instant;
 use super::{diagnosis, log, memory};
 use crate::aws::{Aws, Settings};
@@ -58,7 +58,7 @@ async fn work(job: Job, reporter: Arc<Reporter>) -> Report {
         Err(error) => return Report::SetupFailed(error.to_string()),
     };
     aws.on_retry(log::retry);
-    lock(&reporter.progress).deleted = job.cursor.ledger.deleted;
+    lock(&reporter.progress).deleted = job.checkpoint.ledger.deleted;
     let cx = Context {
         cloud: Arc::new(aws.clone()),
         memory: Memory { megabytes: job.megabytes },
@@ -66,7 +66,7 @@ async fn work(job: Job, reporter: Arc<Reporter>) -> Report {
         observer: reporter.clone(),
     };
     let ticking = tokio::spawn(reporter.clone().tick(aws));
-    let ending = lifecycle::handle(&cx, &job.event, job.cursor).await;
+    let ending = lifecycle::handle(&cx, &job.event, job.checkpoint).await;
     ticking.abort();
     reporter.report_progress();
     if let Some((count, key, why)) = lock(&reporter.spared).take() {
@@ -77,7 +77,7 @@ async fn work(job: Job, reporter: Arc<Reporter>) -> Report {
 
 struct Reporter {
     socket: Mutex<UnixStream>,
-    progress: Mutex<Progress>,
+    progress: Mutex<Status>,
     /// How many keys were spared, the first, and why.
     spared: Mutex<Option<(u64, String, String)>>,
 }
@@ -93,7 +93,7 @@ impl Reporter {
 
     fn report_progress(&self) {
         let progress = lock(&self.progress).clone();
-        self.send(&Report::Progress(progress));
+        self.send(&Report::Status(progress));
     }
 
     async fn tick(self: Arc<Self>, aws: Aws) {
@@ -110,8 +110,8 @@ impl Reporter {
     }
 }
 
-fn log_progress(progress: &Progress) {
-    let Progress { phase, files, files_done, bytes, bytes_done, deleted, waiting_on } = progress;
+fn log_progress(progress: &Status) {
+    let Status { phase, files, files_done, bytes, bytes_done, deleted, waiting_on } = progress;
     let fields = json!({
         "phase": phase.to_string(), "files": files, "filesDone": files_done, "bytes": bytes, "bytesDone": bytes_done,
         "deleted": deleted, "waitingOn": waiting_on,
@@ -127,7 +127,7 @@ impl Observer for Reporter {
                 if std::mem::replace(&mut progress.phase, phase) != phase {
                     progress.waiting_on = None;
                     log_progress(&progress);
-                    self.send(&Report::Progress(progress.clone()));
+                    self.send(&Report::Status(progress.clone()));
                 }
             }
             Notice::FailureId(id) => self.send(&Report::FailureId(id.to_owned())),

@@ -2,7 +2,9 @@
 
 use super::OVERFLOW;
 use super::capacity::{MAX_TAGS, free_tags, has_room_for_claim, overflow};
-use super::{Claim, Coverage, Identity, Marker, Owners, Standing, TagChange, Witness, change_markers, change_tags};
+use super::{
+    Claim, Coverage, Identity, Marker, OwnerKind, Owners, OwnershipSnapshot, TagChange, change_markers, change_tags,
+};
 use crate::cloud::{Bucket, CallResult, Tags};
 use crate::properties::MarkerKey;
 use crate::run::Result;
@@ -14,7 +16,7 @@ const TAGS_KEPT_FREE: usize = 10;
 const NEARLY_FULL: usize = 25;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Staked {
+pub enum ClaimResult {
     /// The claim is on the bucket under this key.
     Claimed(MarkerKey),
     /// It cannot be written, for this reason.
@@ -22,30 +24,26 @@ pub enum Staked {
 }
 
 #[derive(Clone, Copy)]
-pub struct Claimant<'a> {
+pub struct ClaimWriter<'a> {
     pub bucket: &'a dyn Bucket,
     pub me: &'a Identity,
 }
 
-impl Claimant<'_> {
+impl ClaimWriter<'_> {
     /// Makes sure that the bucket holds `claim`. Only a transient error is an error.
-    pub async fn stake(&self, witness: &Witness, claim: &Claim, cdk_spelling: bool) -> Result<Staked> {
-        self.stake_with(witness, claim, Coverage::None, cdk_spelling).await
-    }
-
-    pub(crate) async fn stake_with(
+    pub(crate) async fn write_claim(
         &self,
-        witness: &Witness,
+        snapshot: &OwnershipSnapshot,
         claim: &Claim,
         coverage: Coverage,
         cdk_spelling: bool,
-    ) -> Result<Staked> {
-        let tags = match &witness.tags {
+    ) -> Result<ClaimResult> {
+        let tags = match &snapshot.tags {
             Ok(tags) => tags,
-            Err(error) => return Ok(Staked::Refused(error.to_string())),
+            Err(error) => return Ok(ClaimResult::Refused(error.to_string())),
         };
         // A claim in our spelling is no use against the CDK's handler, so it gets a twin in the other.
-        let (tag, key) = match Owners::of(witness, self.me).own_claim {
+        let (tag, key) = match Owners::of(snapshot, self.me).own_claim {
             Some(own) if own.key.cdk_spelling || !cdk_spelling => (own.tag, own.key),
             _ => {
                 let key = MarkerKey::new(&self.me.destination.prefix, self.me.hash.clone(), cdk_spelling);
@@ -58,13 +56,13 @@ impl Claimant<'_> {
                 marker.tag != tag && tags.contains_key(&tag) && marker.key.scope.is(&self.me.destination.prefix)
             }
             Some(other) if other.leaving => other.stack == self.me.stack && marker.tag != tag,
-            Some(other) => self.me.made(other) && witness.dead.contains(&marker.tag),
+            Some(other) => self.me.made(other) && snapshot.dead.contains(&marker.tag),
             None => false,
         };
         let mut remove: Vec<String> =
-            witness.markers().iter().filter(is_litter).map(|marker| marker.tag.clone()).collect();
+            snapshot.markers().iter().filter(is_litter).map(|marker| marker.tag.clone()).collect();
         if !tags.contains_key(&tag) && remove.is_empty() && !has_room_for_claim(tags) {
-            match witness.dead.first() {
+            match snapshot.dead.first() {
                 Some(dead) => remove.push(dead.clone()),
                 None => return self.go_unmarked(tags).await,
             }
@@ -73,9 +71,13 @@ impl Claimant<'_> {
         let may_take_last_tag = !tags.contains_key(&tag) && remove.is_empty() && free_tags(tags) <= NEARLY_FULL;
         let set = (tags.get(&tag) != Some(&value)).then(|| (tag.clone(), value));
         if let Some(refusal) = self.change(TagChange { set, remove }).await? {
-            return Ok(Staked::Refused(refusal));
+            return Ok(ClaimResult::Refused(refusal));
         }
-        Ok(if may_take_last_tag && self.give_way_to_overflow(tag).await? { no_room() } else { Staked::Claimed(key) })
+        Ok(if may_take_last_tag && self.give_way_to_overflow(tag).await? {
+            no_room()
+        } else {
+            ClaimResult::Claimed(key)
+        })
     }
 
     /// Owners who claim at the same time can take the tag that is kept for the overflow marker. Then one that sees it
@@ -90,12 +92,12 @@ impl Claimant<'_> {
     }
 
     /// Tells the other owners that there is one more than they can see. A bucket without a free tag tells them itself.
-    async fn go_unmarked(&self, tags: &Tags) -> Result<Staked> {
+    async fn go_unmarked(&self, tags: &Tags) -> Result<ClaimResult> {
         let refusal = match free_tags(tags) > 0 && !tags.contains_key(OVERFLOW) {
             true => self.change(overflow()).await?,
             false => None,
         };
-        Ok(refusal.map_or_else(no_room, Staked::Refused))
+        Ok(refusal.map_or_else(no_room, ClaimResult::Refused))
     }
 
     /// States the coverage of the owner of the declared marker `own`. Returns the reason if that is refused.
@@ -112,11 +114,7 @@ impl Claimant<'_> {
     }
 
     /// Gives the claim `own` another value. Returns the reason if that is refused.
-    pub async fn amend(&self, own: &Marker, edit: impl FnOnce(&mut Claim)) -> Result<Option<String>> {
-        self.amend_with(own, Coverage::None, edit).await
-    }
-
-    pub(crate) async fn amend_with(
+    pub(crate) async fn edit_claim(
         &self,
         own: &Marker,
         coverage: Coverage,
@@ -138,28 +136,28 @@ impl Claimant<'_> {
     /// A retaining owner leaves its claim as a guard while owners of its stack that would delete its files are still
     /// to go, and the last of those removes it. Each side writes first and reads afterwards, so of two that run at once
     /// at least one sees what the other did.
-    pub async fn release(&self, witness: &Witness, retains: bool) -> Result<Option<String>> {
-        let owners = Owners::of(witness, self.me);
+    pub async fn release(&self, snapshot: &OwnershipSnapshot, retains: bool) -> Result<Option<String>> {
+        let owners = Owners::of(snapshot, self.me);
         // In a stack that lives on, nobody would remove the guard.
-        let may_be_teardown = witness.stack.as_ref().is_none_or(|stack| stack.phase().is_teardown());
+        let may_be_teardown = snapshot.stack.as_ref().is_none_or(|stack| stack.phase().is_teardown());
         let of_stack = |marker: &Marker| marker.claim.as_ref().is_some_and(|claim| claim.stack == self.me.stack);
-        let markers = witness.markers();
+        let markers = snapshot.markers();
         let about_to_delete = owners.others.iter().filter(|other| {
-            other.same_stack && matches!(other.standing, Standing::Claimed { retain: false, departing: true, .. })
+            other.same_stack && matches!(other.standing, OwnerKind::Claimed { retain: false, departing: true, .. })
         });
         // One that has announced its leaving is no owner any more, but may not have listed yet.
         let deleting = markers.iter().filter(|marker| {
             let is_leaving = marker.claim.as_ref().is_some_and(|claim| claim.leaving && !claim.retain);
-            is_leaving && of_stack(marker) && marker.key.hash != self.me.hash && !witness.dead.contains(&marker.tag)
+            is_leaving && of_stack(marker) && marker.key.hash != self.me.hash && !snapshot.dead.contains(&marker.tag)
         });
         let threatened = (about_to_delete.map(|other| &other.scope))
             .chain(deleting.map(|marker| &marker.key.scope))
             .any(|scope| scope.may_overlap(&self.me.destination.prefix));
         let is_twin = |marker: &Marker| marker.key.hash == self.me.hash && Some(marker) != owners.own_claim.as_ref();
         let dead = markers.iter().filter(|marker| of_stack(marker));
-        let dead = dead.filter(|marker| witness.dead.contains(&marker.tag) || is_twin(marker));
+        let dead = dead.filter(|marker| snapshot.dead.contains(&marker.tag) || is_twin(marker));
         let mut change = TagChange { set: None, remove: dead.map(|marker| marker.tag.clone()).collect() };
-        change.remove.extend(witness.tags.iter().flat_map(|tags| unused_coverage_tags(tags, &markers)));
+        change.remove.extend(snapshot.tags.iter().flat_map(|tags| unused_coverage_tags(tags, &markers)));
         match owners.own_claim {
             Some(Marker { tag, claim: Some(claim), .. }) if retains && threatened && may_be_teardown => {
                 let guard = Claim { retain: true, leaving: true, moved: false, ..claim.clone() };
@@ -196,8 +194,8 @@ fn refusal(result: CallResult<()>) -> Result<Option<String>> {
     }
 }
 
-fn no_room() -> Staked {
-    Staked::Refused(format!("the bucket has {MAX_TAGS} tags, the most that S3 allows"))
+fn no_room() -> ClaimResult {
+    ClaimResult::Refused(format!("the bucket has {MAX_TAGS} tags, the most that S3 allows"))
 }
 
 /// The coverage tags whose declared markers have left the bucket.

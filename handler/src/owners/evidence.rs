@@ -8,12 +8,12 @@ use futures::future::join_all;
 use tokio::time::{Instant, sleep, timeout};
 
 use super::monitor::{is_unavailable, read_stack};
-use super::{Identity, Liveness, Marker, OtherStacks, StackMonitor, StackPhase, Timing, Witness};
+use super::{Identity, Liveness, Marker, OtherStacks, OwnershipSnapshot, StackMonitor, StackPhase, Timing};
 use crate::cloud::{Arn, Bucket, CallResult, Cloud, Event, Tags};
 use crate::properties::Scope;
 use crate::run::{Result, lock};
 
-impl Witness {
+impl OwnershipSnapshot {
     /// Takes a single reading, in which only claims of the caller's own stack can be found dead.
     pub async fn read(cloud: &dyn Cloud, bucket: &dyn Bucket, me: &Identity) -> Result<Self> {
         let tags = read_tags(bucket).await?;
@@ -21,9 +21,9 @@ impl Witness {
             Err(error) if is_unavailable(error.fault()) => return Err(error.into()),
             result => result.ok().flatten().map(|(stack, _)| stack),
         };
-        let mut witness = Self { tags, stack, dead: BTreeSet::new() };
-        witness.dead = witness.gone_from_own_stack(me).into_iter().map(|marker| marker.tag).collect();
-        Ok(witness)
+        let mut snapshot = Self { tags, stack, dead: BTreeSet::new() };
+        snapshot.dead = snapshot.gone_from_own_stack(me).into_iter().map(|marker| marker.tag).collect();
+        Ok(snapshot)
     }
 }
 
@@ -50,47 +50,52 @@ impl<'a> Evidence<'a> {
     }
 
     /// Reads the tags, and the event's stack unless it was read within `max_age`. No other stack is asked about.
-    pub async fn read(&self, bucket: &dyn Bucket, me: &Identity, max_age: Duration) -> Result<Witness> {
-        let mut witness = self.read_once(bucket, me, max_age).await?;
-        let mut suspects = self.note_dead(&mut witness, me);
+    pub async fn read(&self, bucket: &dyn Bucket, me: &Identity, max_age: Duration) -> Result<OwnershipSnapshot> {
+        let mut snapshot = self.read_once(bucket, me, max_age).await?;
+        let mut suspects = self.note_dead(&mut snapshot, me);
         suspects.retain(|marker| marker.key.scope.may_overlap(&me.destination.prefix));
         if !suspects.is_empty() {
             sleep(self.timing.lag()).await;
-            witness = self.read_once(bucket, me, Duration::ZERO).await?;
-            let confirmed = witness.gone_from_own_stack(me).into_iter().filter(|marker| suspects.contains(marker));
+            snapshot = self.read_once(bucket, me, Duration::ZERO).await?;
+            let confirmed = snapshot.gone_from_own_stack(me).into_iter().filter(|marker| suspects.contains(marker));
             lock(&self.proven_dead).extend(confirmed.map(|marker| marker.tag));
-            self.note_dead(&mut witness, me);
+            self.note_dead(&mut snapshot, me);
         }
-        Ok(witness)
+        Ok(snapshot)
     }
 
     /// Asks about the claims of other stacks whose scope `matters`. Returns whether one has now proven dead.
-    pub async fn check_claims(&self, witness: &mut Witness, me: &Identity, matters: impl Fn(&Scope) -> bool) -> bool {
-        let mut claims = witness.claims_of_other_stacks(me);
-        claims.retain(|marker| !witness.dead.contains(&marker.tag) && matters(&marker.key.scope));
+    pub async fn check_claims(
+        &self,
+        snapshot: &mut OwnershipSnapshot,
+        me: &Identity,
+        matters: impl Fn(&Scope) -> bool,
+    ) -> bool {
+        let mut claims = snapshot.claims_of_other_stacks(me);
+        claims.retain(|marker| !snapshot.dead.contains(&marker.tag) && matters(&marker.key.scope));
         let answers = join_all(claims.iter().map(|marker| self.other_stacks.liveness(marker))).await;
         let dead = claims.into_iter().zip(answers).filter(|(_, answer)| *answer == Liveness::Gone);
-        dead.map(|(marker, _)| self.prove_dead(witness, marker)).count() > 0
+        dead.map(|(marker, _)| self.prove_dead(snapshot, marker)).count() > 0
     }
 
     /// Looks for one claim of a deleted stack, whose tag could be taken. It is not worth a long search.
-    pub async fn find_dead_claim(&self, witness: &mut Witness, me: &Identity) {
+    pub async fn find_dead_claim(&self, snapshot: &mut OwnershipSnapshot, me: &Identity) {
         let search = async {
-            for marker in witness.claims_of_other_stacks(me) {
+            for marker in snapshot.claims_of_other_stacks(me) {
                 if self.other_stacks.is_stack_gone(&marker).await {
-                    return self.prove_dead(witness, marker);
+                    return self.prove_dead(snapshot, marker);
                 }
             }
         };
         let _ = timeout(2 * self.timing.settle(), search).await;
     }
 
-    fn prove_dead(&self, witness: &mut Witness, marker: Marker) {
+    fn prove_dead(&self, snapshot: &mut OwnershipSnapshot, marker: Marker) {
         lock(&self.proven_dead).insert(marker.tag.clone());
-        witness.dead.insert(marker.tag);
+        snapshot.dead.insert(marker.tag);
     }
 
-    async fn read_once(&self, bucket: &dyn Bucket, me: &Identity, max_age: Duration) -> Result<Witness> {
+    async fn read_once(&self, bucket: &dyn Bucket, me: &Identity, max_age: Duration) -> Result<OwnershipSnapshot> {
         let tags = async { read_tags(bucket).await.map(|tags| (tags, Instant::now())) };
         let ((mut tags, read_at), mut stack) = tokio::try_join!(tags, self.own_stack.stack(max_age))?;
         // A claim that has come or gone since the stack was read would not match its resource's status.
@@ -101,23 +106,23 @@ impl<'a> Evidence<'a> {
         if read_at.elapsed() > self.timing.fresh() {
             tags = read_tags(bucket).await?;
         }
-        let mut witness = Witness { tags, stack, dead: BTreeSet::new() };
+        let mut snapshot = OwnershipSnapshot { tags, stack, dead: BTreeSet::new() };
         // A claim of the caller's own is never dead, though it may be the same tag as one that was.
-        let others = witness.markers().into_iter().filter(|marker| marker.key.hash != me.hash);
-        witness.dead = others.map(|marker| marker.tag).filter(|tag| lock(&self.proven_dead).contains(tag)).collect();
-        Ok(witness)
+        let others = snapshot.markers().into_iter().filter(|marker| marker.key.hash != me.hash);
+        snapshot.dead = others.map(|marker| marker.tag).filter(|tag| lock(&self.proven_dead).contains(tag)).collect();
+        Ok(snapshot)
     }
 
-    /// Adds the dead claims of the event's stack to `witness`. Returns those that only look dead: while a stack makes
+    /// Adds the dead claims of the event's stack to `snapshot`. Returns those that only look dead: while a stack makes
     /// resources, a stale list of them lacks the newest.
-    fn note_dead(&self, witness: &mut Witness, me: &Identity) -> Vec<Marker> {
-        let Some(stack) = &witness.stack else { return Vec::new() };
+    fn note_dead(&self, snapshot: &mut OwnershipSnapshot, me: &Identity) -> Vec<Marker> {
+        let Some(stack) = &snapshot.stack else { return Vec::new() };
         let may_lag = matches!(stack.phase(), StackPhase::Forward | StackPhase::UpdateRollback);
-        let (suspects, dead): (Vec<_>, Vec<_>) = witness.gone_from_own_stack(me).into_iter().partition(|marker| {
+        let (suspects, dead): (Vec<_>, Vec<_>) = snapshot.gone_from_own_stack(me).into_iter().partition(|marker| {
             let is_past = marker.claim.as_ref().is_some_and(|claim| claim.leaving || me.made(claim));
-            may_lag && !is_past && stack.holder(&marker.key.hash).is_none() && !witness.dead.contains(&marker.tag)
+            may_lag && !is_past && stack.holder(&marker.key.hash).is_none() && !snapshot.dead.contains(&marker.tag)
         });
-        witness.dead.extend(dead.into_iter().map(|marker| marker.tag));
+        snapshot.dead.extend(dead.into_iter().map(|marker| marker.tag));
         suspects
     }
 }

@@ -2,8 +2,8 @@
 
 use super::decide::{goes_too, is_undoing};
 use super::{
-    Coverage, Deletion, Held, Identity, Neighbours, OwnStack, Owners, PhysicalId, Pruning, Witness, may_prune,
-    spared_owners,
+    Coverage, Deletion, Held, Identity, Neighbours, OwnStack, Owners, OwnershipSnapshot, PhysicalId, Pruning,
+    may_prune, spared_owners,
 };
 use crate::cloud::Prefix;
 use crate::properties::Deployment;
@@ -47,17 +47,17 @@ pub(crate) struct KeyRules {
 impl KeyRules {
     pub fn of_prune(
         deployment: &Deployment,
-        witness: &Witness,
+        snapshot: &OwnershipSnapshot,
         owners: &Owners,
         neighbours: Neighbours,
         leaving: Option<Prefix>,
     ) -> Self {
-        let (reach, check_bytes) = match may_prune(deployment, witness, owners) {
+        let (reach, check_bytes) = match may_prune(deployment, snapshot, owners) {
             Pruning::Nothing => (Reach::Nothing, true),
             Pruning::Stale => (Reach::All, true),
             Pruning::Previous { check_bytes, because } => (Reach::Own { because }, check_bytes),
         };
-        let held = if witness.stack.as_ref().is_none_or(OwnStack::rolls_back) { Held::Perhaps } else { Held::Yes };
+        let held = if snapshot.stack.as_ref().is_none_or(OwnStack::rolls_back) { Held::Perhaps } else { Held::Yes };
         Self { reach, neighbours, held, check_bytes, leaving }.narrowed()
     }
 
@@ -66,7 +66,7 @@ impl KeyRules {
         deletion: &Deletion,
         id: &PhysicalId,
         me: &Identity,
-        witness: &Witness,
+        snapshot: &OwnershipSnapshot,
     ) -> Self {
         let reach = match deletion {
             Deletion::Retained | Deletion::Kept(_) | Deletion::Contested(_) => Reach::Nothing,
@@ -74,20 +74,20 @@ impl KeyRules {
             Deletion::Included | Deletion::Everything => Reach::All,
         };
         // An owner at or above our prefix that goes in the same deletion needs none of our keys.
-        let mut others = spared_owners(deletion, witness, me);
-        others.retain(|owner| !(goes_too(owner, witness) && owner.scope.holds(me.destination.prefix.as_str())));
-        let owners = Owners::of(witness, me);
-        let was_declared = deployment.owner_tag.is_some() || (me.cdk_type && witness.is_bucket_of(&me.stack));
+        let mut others = spared_owners(deletion, snapshot, me);
+        others.retain(|owner| !(goes_too(owner, snapshot) && owner.scope.holds(me.destination.prefix.as_str())));
+        let owners = Owners::of(snapshot, me);
+        let was_declared = deployment.owner_tag.is_some() || (me.cdk_type && snapshot.is_bucket_of(&me.stack));
         let never_claimed = id.own().is_some_and(|id| !id.claimed) && owners.own_claim.is_none() && !was_declared;
         let unmarked = never_claimed.then_some("its claim could not be written");
-        let mut neighbours = Neighbours::of(witness, me, &owners, &others, unmarked);
+        let mut neighbours = Neighbours::of(snapshot, me, &owners, &others, unmarked);
         // Any other of the stack decides about all of its prefix, so that the order of the Deletes does not matter.
         for neighbour in &mut neighbours.list {
-            if neighbour.other_stack.is_none() && witness.stack.as_ref().is_some_and(OwnStack::goes_whole) {
+            if neighbour.other_stack.is_none() && snapshot.stack.as_ref().is_some_and(OwnStack::goes_whole) {
                 neighbour.coverage = Coverage::Failed;
             }
         }
-        let held = if is_undoing(id, witness) { Held::Perhaps } else { Held::Yes };
+        let held = if is_undoing(id, snapshot) { Held::Perhaps } else { Held::Yes };
         Self { reach, neighbours, held, check_bytes: false, leaving: None }.narrowed()
     }
 

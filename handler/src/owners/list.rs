@@ -1,7 +1,7 @@
-//! From what the witnesses say to the list of a bucket's owners.
+//! Derives the list of a bucket's owners from its markers and from the event's stack.
 
 use super::snapshot::STACK_TAG;
-use super::{Claim, Identity, Marker, OwnStack, PhysicalId, ResourceState, StackPhase, Witness};
+use super::{Claim, Identity, Marker, OwnStack, OwnershipSnapshot, PhysicalId, ResourceState, StackPhase};
 use crate::cloud::{RequestType, StackResource};
 use crate::properties::Scope;
 
@@ -12,11 +12,11 @@ pub struct Owner {
     pub scope: Scope,
     /// Also where it cannot be told.
     pub same_stack: bool,
-    pub standing: Standing,
+    pub standing: OwnerKind,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Standing {
+pub enum OwnerKind {
     Declared,
     /// `departing`: its own Delete may be running, or about to.
     Claimed {
@@ -32,7 +32,7 @@ pub enum Standing {
     /// A resource of the event's stack that has no claim.
     Unmarked,
     /// A deployment of the event's stack whose destination cannot be told, and so may be this one.
-    Untold,
+    DestinationUnknown,
 }
 
 #[derive(Clone, Debug, Default)]
@@ -43,24 +43,24 @@ pub struct Owners {
 }
 
 impl Owners {
-    pub fn of(witness: &Witness, me: &Identity) -> Self {
-        let markers = witness.markers();
+    pub fn of(snapshot: &OwnershipSnapshot, me: &Identity) -> Self {
+        let markers = snapshot.markers();
         let is_own_claim = |marker: &&Marker| marker.claim.is_some() && marker.key.hash == me.hash;
         // An id of the CDK's does not tell its place, so a late copy of a move may have claimed another one for it.
         let is_here = |marker: &&Marker| marker.key.scope.is(&me.destination.prefix);
         let own_claim = markers.iter().filter(is_own_claim).find(is_here).cloned();
-        let bucket_stack = witness.tags.as_ref().ok().and_then(|tags| tags.get(STACK_TAG));
+        let bucket_stack = snapshot.tags.as_ref().ok().and_then(|tags| tags.get(STACK_TAG));
         let bucket_is_near = me.direct || bucket_stack.is_none_or(|stack| *stack == me.stack);
         let own_declared = own_declared(&markers, me, bucket_is_near && own_claim.is_none());
 
-        let stack = witness.stack.as_ref();
+        let stack = snapshot.stack.as_ref();
         let is_own = |marker: &Marker| is_own_claim(&marker) || own_declared.as_ref() == Some(marker);
-        let marked = markers.iter().filter(|marker| !is_own(marker) && !witness.dead.contains(&marker.tag));
+        let marked = markers.iter().filter(|marker| !is_own(marker) && !snapshot.dead.contains(&marker.tag));
         let mut others: Vec<Owner> = marked
             .filter_map(|marker| {
                 let same_stack = marker.claim.as_ref().map_or(bucket_is_near, |claim| claim.stack == me.stack);
-                let standing = standing(marker, stack, same_stack, me)?;
-                Some(Owner { name: marker.tag.clone(), scope: marker.key.scope.clone(), same_stack, standing })
+                let kind = owner_kind(marker, stack, same_stack, me)?;
+                Some(Owner { name: marker.tag.clone(), scope: marker.key.scope.clone(), same_stack, standing: kind })
             })
             .collect();
         if let Some(stack) = stack {
@@ -85,17 +85,17 @@ fn own_declared(markers: &[Marker], me: &Identity, may_infer: bool) -> Option<Ma
 }
 
 /// `None` if the marker does not count.
-fn standing(marker: &Marker, stack: Option<&OwnStack>, same_stack: bool, me: &Identity) -> Option<Standing> {
-    let Some(claim) = &marker.claim else { return Some(Standing::Declared) };
+fn owner_kind(marker: &Marker, stack: Option<&OwnStack>, same_stack: bool, me: &Identity) -> Option<OwnerKind> {
+    let Some(claim) = &marker.claim else { return Some(OwnerKind::Declared) };
     if claim.leaving {
-        return (claim.retain && (me.request == RequestType::Delete || !same_stack)).then_some(Standing::Guard);
+        return (claim.retain && (me.request == RequestType::Delete || !same_stack)).then_some(OwnerKind::Guard);
     }
     let status = stack.and_then(|stack| stack.holder(&marker.key.hash)).map(StackResource::state);
     let departing = !same_stack
         || stack.is_none_or(|stack| stack.phase().is_teardown() || stack.resources.is_none())
         || status == Some(ResourceState::Deleting);
     // A DeletionPolicy of Retain means that no Delete will come.
-    Some(Standing::Claimed {
+    Some(OwnerKind::Claimed {
         retain: retains(claim, &marker.key.hash, stack) || status == Some(ResourceState::DeleteSkipped),
         sweeps: claim.sweeps,
         departing,
@@ -115,13 +115,13 @@ fn departed(resource: &StackResource, stack: &OwnStack, me: &Identity, has_claim
     let id = whole.own().filter(|id| id.claimed && !id.failed && id.bucket == me.destination.bucket)?;
     let has_begun = matches!(resource.state(), ResourceState::Deleting | ResourceState::Deleted);
     // If it retained, it left a guard only against owners whose claims it saw.
-    let standing = if has_claim { Standing::Departed } else { Standing::Unmarked };
+    let kind = if has_claim { OwnerKind::Departed } else { OwnerKind::Unmarked };
     let counts = if has_claim { stack.goes_whole() } else { stack.phase().is_teardown() };
     (counts && has_begun && whole.hash() != me.hash).then(|| Owner {
         name: resource.logical_id.clone(),
         scope: id.scope.clone(),
         same_stack: true,
-        standing,
+        standing: kind,
     })
 }
 
@@ -142,7 +142,7 @@ fn unmarked(resource: &StackResource, stack: &OwnStack, markers: &[Marker], me: 
             name: resource.logical_id.clone(),
             scope: id.scope.clone(),
             same_stack: true,
-            standing: Standing::Unmarked,
+            standing: OwnerKind::Unmarked,
         });
     }
     let digest = Claim::resource_digest(&resource.logical_id);
@@ -151,8 +151,8 @@ fn unmarked(resource: &StackResource, stack: &OwnStack, markers: &[Marker], me: 
         Some(id @ PhysicalId::Cdk(_)) => claims().any(|(key, _)| key.hash == id.hash()),
         _ => claims().any(|(_, claim)| claim.stack == me.stack && claim.resource == digest),
     };
-    let untold = match id {
-        Some(PhysicalId::Cdk(_)) if me.request == RequestType::Delete => may_succeed_us(resource, stack),
+    let is_unknown = match id {
+        Some(PhysicalId::Cdk(_)) if me.request == RequestType::Delete => may_replace_us(resource, stack),
         Some(PhysicalId::Cdk(_)) => me.request == RequestType::Create && !resource.is_deleted(),
         _ => {
             me.request != RequestType::Delete
@@ -160,15 +160,15 @@ fn unmarked(resource: &StackResource, stack: &OwnStack, markers: &[Marker], me: 
                 && resource.state() == ResourceState::Creating
         }
     };
-    (untold && !told && resource.logical_id != me.logical_id).then(|| {
+    (is_unknown && !told && resource.logical_id != me.logical_id).then(|| {
         let scope = Scope::Literal(me.destination.prefix.clone());
-        Owner { name: resource.logical_id.clone(), scope, same_stack: true, standing: Standing::Untold }
+        Owner { name: resource.logical_id.clone(), scope, same_stack: true, standing: OwnerKind::DestinationUnknown }
     })
 }
 
 /// Whether a resource of the CDK's handler was made or changed by the update that removes ours. It may have taken over
 /// the destination, and on an imported bucket it leaves no marker.
-fn may_succeed_us(resource: &StackResource, stack: &OwnStack) -> bool {
+fn may_replace_us(resource: &StackResource, stack: &OwnStack) -> bool {
     resource.state() == ResourceState::Deployed
         && matches!(stack.phase(), StackPhase::Cleanup | StackPhase::Forward)
         && resource.updated.zip(stack.updated).is_none_or(|(created, update_began)| created >= update_began)

@@ -36,9 +36,9 @@ impl Claim {
 
     pub fn parse(value: &str) -> Option<Self> {
         let ["v1", state, resource, stack] = value.splitn(4, ' ').collect::<Vec<_>>()[..] else { return None };
-        let (fate, flags) = state.split_once('+').unwrap_or((state, ""));
+        let (retention, flags) = state.split_once('+').unwrap_or((state, ""));
         Some(Self {
-            retain: fate != "delete",
+            retain: retention != "delete",
             found_empty: flags.contains('e'),
             sweeps: flags.contains('s'),
             leaving: flags.contains('l'),
@@ -57,8 +57,8 @@ impl Claim {
         let flags = [(self.found_empty, 'e'), (self.sweeps, 's'), (self.leaving, 'l'), (self.moved, 'm')];
         let letters = flags.into_iter().filter_map(|(set, letter)| set.then_some(letter));
         let flags = letters.collect::<String>() + coverage.flag();
-        let fate = if self.retain { "retain" } else { "delete" };
-        let head = format!("v1 {fate}{}{flags} {} ", if flags.is_empty() { "" } else { "+" }, self.resource);
+        let retention = if self.retain { "retain" } else { "delete" };
+        let head = format!("v1 {retention}{}{flags} {} ", if flags.is_empty() { "" } else { "+" }, self.resource);
         let fits = is_tag_text(&self.stack, MAX_VALUE.saturating_sub(head.len()));
         head + if fits { &self.stack } else { "-" }
     }

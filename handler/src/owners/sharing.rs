@@ -5,7 +5,7 @@
 
 use super::capacity::HiddenOwners;
 use super::record::{Mention, Origin};
-use super::{Coverage, Identity, Marker, Owner, Owners, Record, Standing, Witness};
+use super::{Coverage, Identity, Marker, Owner, OwnerKind, Owners, OwnershipSnapshot, Record};
 use crate::cloud::{Prefix, Tags};
 use crate::properties::Scope;
 use crate::run::Spared;
@@ -53,21 +53,27 @@ pub(crate) enum Held {
 
 impl Neighbours {
     /// `others` are those of `owners` that count. `unmarked` says why the deployment has no marker, if it has none.
-    pub fn of(witness: &Witness, me: &Identity, owners: &Owners, others: &[Owner], unmarked: Option<&str>) -> Self {
-        let (no_tags, markers) = (Tags::new(), witness.markers());
-        let tags = witness.tags.as_ref().unwrap_or(&no_tags);
+    pub fn of(
+        snapshot: &OwnershipSnapshot,
+        me: &Identity,
+        owners: &Owners,
+        others: &[Owner],
+        unmarked: Option<&str>,
+    ) -> Self {
+        let (no_tags, markers) = (Tags::new(), snapshot.markers());
+        let tags = snapshot.tags.as_ref().unwrap_or(&no_tags);
         let overlapping = others.iter().filter(|owner| owner.scope.may_overlap(&me.destination.prefix));
-        let list = overlapping.filter(|owner| owner.standing != Standing::Untold).map(|owner| {
+        let list = overlapping.filter(|owner| owner.standing != OwnerKind::DestinationUnknown).map(|owner| {
             let mut neighbour = match markers.iter().find(|marker| marker.tag == owner.name) {
                 Some(marker) => Neighbour::of_marker(marker, tags, me),
                 None => {
-                    let id = witness.stack.as_ref().and_then(|stack| stack.row(&owner.name)?.id());
+                    let id = snapshot.stack.as_ref().and_then(|stack| stack.row(&owner.name)?.id());
                     let (name, scope, hash) = (owner.name.clone(), owner.scope.clone(), id.map(|id| id.hash()));
                     Neighbour { name, scope, hash, other_stack: None, coverage: Coverage::None }
                 }
             };
             // What an owner has left behind on purpose stays, whoever else names it.
-            if matches!(owner.standing, Standing::Guard | Standing::Departed) {
+            if matches!(owner.standing, OwnerKind::Guard | OwnerKind::Departed) {
                 neighbour.coverage = Coverage::Failed;
             }
             // One at our prefix or below it would have recorded all its keys if it had seen us.
@@ -81,7 +87,7 @@ impl Neighbours {
         let is_marker = |neighbour: &Neighbour| tags.contains_key(&neighbour.name);
         let marked: Vec<_> = list.iter().filter(|it| is_marker(it)).filter_map(|it| it.hash.clone()).collect();
         list.retain(|it| is_marker(it) || it.coverage == Coverage::Failed || !marked.iter().any(|hash| it.is(hash)));
-        let hidden = match &witness.tags {
+        let hidden = match &snapshot.tags {
             Err(error) => Some(HiddenOwners::unrecorded(format!("the bucket's markers cannot be read: {error}"))),
             Ok(tags) => HiddenOwners::of(tags).or_else(|| {
                 Some(HiddenOwners::unrecorded(format!(

@@ -8,7 +8,7 @@ use crate::cloud::{CallError, RequestType, StackResource, Tags};
 pub(super) const STACK_TAG: &str = "aws:cloudformation:stack-id";
 
 #[derive(Clone, Debug)]
-pub struct Witness {
+pub struct OwnershipSnapshot {
     /// An error here is lasting: tags are denied or unsupported, or the bucket is gone.
     pub tags: Result<Tags, CallError>,
     /// This is `None` where CloudFormation is not to be had, or does not know the stack.
@@ -17,7 +17,7 @@ pub struct Witness {
     pub dead: BTreeSet<String>,
 }
 
-impl Witness {
+impl OwnershipSnapshot {
     /// The markers of single owners.
     pub fn markers(&self) -> Vec<Marker> {
         let mut markers = self.tags.as_ref().map(Marker::all).unwrap_or_default();

@@ -8,7 +8,7 @@ use super::{Claim, Coverage, Marker};
 use crate::cloud::{Bucket, CallError, CallResult, Fault, Tags};
 
 /// The least time that another writer is given to get from its reading to its write.
-const SETTLE: Duration = Duration::from_millis(100);
+const WRITE_GAP: Duration = Duration::from_millis(100);
 
 #[derive(Clone, Debug, Default)]
 pub struct TagChange {
@@ -94,7 +94,7 @@ async fn merge(bucket: &dyn Bucket, change: &TagChange) -> CallResult<()> {
             result => result?,
         }
         if Marker::all(&wanted).iter().any(|marker| marker.claim.is_some() && !change.sets(&marker.tag)) {
-            sleep((2 * began.elapsed()).clamp(SETTLE, 10 * SETTLE)).await;
+            sleep((2 * began.elapsed()).clamp(WRITE_GAP, 10 * WRITE_GAP)).await;
         }
         attempts += 1;
         if attempts > 1 {

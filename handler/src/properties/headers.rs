@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use base64::prelude::{BASE64_STANDARD, Engine};
 use chrono::{DateTime, NaiveDate, NaiveDateTime, NaiveTime};
 
-use super::Reading;
+use super::Strictness;
 use super::non_ascii::{in_disposition, in_url};
 use super::raw::{self, unknown_name};
 use super::scalars::{Map, Text, given, one_of};
@@ -52,7 +52,7 @@ const MAX_TAGS: usize = 10;
 /// A check of one value. The error is the problem, without the path.
 type Check = fn(&str) -> Result<String, String>;
 
-pub fn of_deployment(system: Map<Text>, user: Map<Text>, reading: Reading) -> Result<Headers> {
+pub fn of_deployment(system: Map<Text>, user: Map<Text>, strictness: Strictness) -> Result<Headers> {
     let mut headers = Headers { metadata: metadata("UserMetadata", user)?, ..Headers::default() };
     for (key, value) in system.texts() {
         let path = format!("SystemMetadata.{key}");
@@ -79,7 +79,7 @@ pub fn of_deployment(system: Map<Text>, user: Map<Text>, reading: Reading) -> Re
             }
             _ => return Err(unknown_name(path, &key, SYSTEM_KEYS.into_iter())),
         };
-        *field = checked(path, Some(Text(value)), check, reading)?;
+        *field = checked(path, Some(Text(value)), check, strictness)?;
     }
     if headers.kms_key.is_some() {
         headers.encryption.get_or_insert_with(|| "aws:kms".to_owned());
@@ -90,8 +90,9 @@ pub fn of_deployment(system: Map<Text>, user: Map<Text>, reading: Reading) -> Re
     Ok(headers)
 }
 
-pub fn of_rule(path: &str, rule: &mut raw::Rule, reading: Reading) -> Result<Headers> {
-    let field = |name, value: &mut Option<Text>, check| checked(format!("{path}.{name}"), value.take(), check, reading);
+pub fn of_rule(path: &str, rule: &mut raw::Rule, strictness: Strictness) -> Result<Headers> {
+    let field =
+        |name, value: &mut Option<Text>, check| checked(format!("{path}.{name}"), value.take(), check, strictness);
     Ok(Headers {
         cache_control: field("CacheControl", &mut rule.cache_control, text)?,
         content_type: field("ContentType", &mut rule.content_type, text)?,
@@ -118,10 +119,10 @@ pub fn check_totals(headers: &Headers) -> Result<(), String> {
     Ok(())
 }
 
-fn checked(path: String, value: Option<Text>, check: Check, reading: Reading) -> Result<Option<String>> {
+fn checked(path: String, value: Option<Text>, check: Check, strictness: Strictness) -> Result<Option<String>> {
     let check = |value: String| match check(&value)? {
         // Old properties are never sent, and must not strand a Delete.
-        sent if sent.is_ascii() || matches!(reading, Reading::Lenient) => Ok(sent),
+        sent if sent.is_ascii() || matches!(strictness, Strictness::Lenient) => Ok(sent),
         _ => Err(format!("{value:?} is not ASCII, and this header has no standard form for other text")),
     };
     given(value).map(|value| check(value).map_err(|problem| Error::property(path, problem))).transpose()

@@ -8,7 +8,7 @@ use serde_json::Value;
 
 use super::encoding::Encoding;
 use super::scalars::{Flag, List, Map, Text, likely, nearest};
-use super::{DeleteScope, OnExisting, Prune, Reading, Rewrite};
+use super::{DeleteScope, OnExisting, Prune, Rewrite, Strictness};
 use crate::run::{Error, Result};
 
 /// The properties of a Custom::BucketDeployment resource.
@@ -152,7 +152,7 @@ pub fn schema() -> Value {
 
 /// Reads `value`. A lenient reading passes over a name that it does not know, unless that looks like a misspelling:
 /// `Exlude` must not be read as "exclude nothing".
-pub fn read<T: DeserializeOwned + JsonSchema>(value: &Value, reading: Reading) -> Result<T> {
+pub fn read<T: DeserializeOwned + JsonSchema>(value: &Value, strictness: Strictness) -> Result<T> {
     if !value.is_object() {
         return Err(Error::property("Properties", "expected a map"));
     }
@@ -168,7 +168,7 @@ pub fn read<T: DeserializeOwned + JsonSchema>(value: &Value, reading: Reading) -
             _ => names_of::<T>(),
         };
         let names = || names.iter().map(String::as_str);
-        if reading == Reading::Strict || likely(&name, names()).is_some() {
+        if strictness == Strictness::Strict || likely(&name, names()).is_some() {
             return Err(unknown_name(join(&parent, &name), &name, names()));
         }
     }

@@ -62,7 +62,7 @@ pub fn sources(raw: &mut Properties) -> Result<Vec<SourceSpec>> {
 
     let mut configs = take(&mut raw.source_markers_config).0.into_iter();
     for (at, (spec, values)) in specs.iter_mut().zip(take(&mut raw.source_markers).0).enumerate() {
-        let encoded = markers(at, values, &configs.next().unwrap_or_default())?;
+        let encoded = substitutions(at, values, &configs.next().unwrap_or_default())?;
         if spec.extract {
             spec.markers = encoded;
         }
@@ -82,7 +82,7 @@ fn file_name(path: &str, name: &str) -> Result<String> {
     cleaned.map_err(|problem| Error::property(path, format!("{name:?} {problem}")))
 }
 
-fn markers(at: usize, values: Map<Value>, config: &MarkersConfig) -> Result<BTreeMap<String, String>> {
+fn substitutions(at: usize, values: Map<Value>, config: &MarkersConfig) -> Result<BTreeMap<String, String>> {
     let default = if flag(config.json_escape, false) { Encoding::UnquotedJson } else { Encoding::Literal };
     let encode = |(text, value): (String, Value)| {
         let fail = |problem| Error::property(format!("SourceMarkers[{at}].{}", text.escape_debug()), problem);

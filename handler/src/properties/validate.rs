@@ -8,15 +8,15 @@ use super::checks::{at_most, bucket_name};
 use super::raw::{self, Properties, WaitProperties};
 use super::scalars::{List, Text, flag, given};
 use super::{
-    DeleteScope, Deployment, Filter, InvalidationSpec, MarkerKey, Pattern, Prune, Reading, Rewrite, Rule, Rules,
+    DeleteScope, Deployment, Filter, InvalidationSpec, MarkerKey, Pattern, Prune, Rewrite, Rule, Rules, Strictness,
     guards, headers, paths, sources,
 };
 use crate::cloud::{BucketAccess, Destination, Prefix};
 use crate::run::{Error, MAX_KEY_BYTES, MAX_PATTERNS, MAX_RULES, Result};
 
 impl Deployment {
-    pub fn parse(properties: &Value, reading: Reading) -> Result<Self> {
-        let mut raw: Properties = raw::read(properties, reading)?;
+    pub fn parse(properties: &Value, strictness: Strictness) -> Result<Self> {
+        let mut raw: Properties = raw::read(properties, strictness)?;
         let sources = sources::sources(&mut raw)?;
         check_timeout(raw.service_timeout)?;
 
@@ -43,13 +43,13 @@ impl Deployment {
             access: BucketAccess { name: bucket.clone(), expected_owner, sign_content: flag(raw.sign_content, false) },
             filter: Filter { exclude: patterns("Exclude", raw.exclude)?, include: patterns("Include", raw.include)? },
             rules: Rules {
-                base: headers::of_deployment(raw.system_metadata, raw.user_metadata, reading)?,
+                base: headers::of_deployment(raw.system_metadata, raw.user_metadata, strictness)?,
                 list: raw
                     .rules
                     .0
                     .into_iter()
                     .enumerate()
-                    .map(|numbered| rule(numbered, reading))
+                    .map(|numbered| rule(numbered, strictness))
                     .collect::<Result<_>>()?,
             },
             prune: raw.prune.unwrap_or(Prune::All),
@@ -94,7 +94,7 @@ pub fn service_timeout(properties: &Value) -> Duration {
 
 /// The distribution and id of each invalidation that a `Custom::InvalidationWait` waits for.
 pub fn waits(properties: &Value) -> Result<Vec<(String, String)>> {
-    let raw: WaitProperties = raw::read(properties, Reading::Strict)?;
+    let raw: WaitProperties = raw::read(properties, Strictness::Strict)?;
     check_timeout(raw.service_timeout)?;
     let items = |path: &str, list: List<Text>| {
         let items = list.0.iter().flat_map(|text| text.0.split(',')).map(str::trim).filter(|item| !item.is_empty());
@@ -147,10 +147,10 @@ fn patterns(path: &str, texts: List<Text>) -> Result<Vec<Pattern>> {
     texts.0.into_iter().enumerate().map(check).collect()
 }
 
-fn rule((at, mut raw): (usize, raw::Rule), reading: Reading) -> Result<Rule> {
+fn rule((at, mut raw): (usize, raw::Rule), strictness: Strictness) -> Result<Rule> {
     let path = format!("Rules[{at}]");
     let fail = |field: &str, problem: String| Error::property(format!("{path}.{field}"), problem);
-    let headers = headers::of_rule(&path, &mut raw, reading)?;
+    let headers = headers::of_rule(&path, &mut raw, strictness)?;
     if raw.patterns.0.is_empty() {
         return Err(fail("Match", "a rule needs at least one pattern".to_owned()));
     }

@@ -70,7 +70,7 @@ impl Plan {
         }
 
         plan.has_files = !plan.entries.is_empty();
-        plan.entries.settle(|name| deployment.filter.includes(name));
+        plan.entries.sort_and_filter(|name| deployment.filter.includes(name));
         plan.check_keys()?;
         plan.assign_profiles(deployment, cx.memory)?;
         let filters = deployment.filter.exclude.iter().chain(&deployment.filter.include);

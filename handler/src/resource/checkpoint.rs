@@ -3,21 +3,21 @@
 use serde::{Deserialize, Serialize};
 
 use crate::owners::Coverage;
-use crate::run::Ledger;
+use crate::run::Progress;
 use crate::sync::DeleteCount;
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default, rename_all = "PascalCase")]
-pub struct Cursor {
+pub struct Checkpoint {
     /// The physical id for a success, once writing has begun.
     pub id: Option<String>,
     /// Whether the stack was rolling back when its status was first read.
     pub began_in_rollback: Option<bool>,
     /// Whether this request added the claim, rather than found it.
     pub added_claim: bool,
-    /// A fingerprint of the sources, which the ledger's positions depend on.
+    /// A fingerprint of the sources, since the progress names files by their position in the plan.
     pub sources: Option<String>,
-    pub ledger: Ledger,
+    pub ledger: Progress,
     pub step: Step,
     #[serde(skip_serializing_if = "Passes::is_default")]
     pub passes: Passes,
@@ -55,17 +55,17 @@ pub enum Step {
     Invalidate,
 }
 
-impl Cursor {
+impl Checkpoint {
     /// Whether work was done since `earlier`. Opening an upload is none, or a part that never arrives would be tried
     /// twice as long.
     pub fn is_past(&self, earlier: &Self) -> bool {
-        let work = |cursor: &Self| {
-            let ledger = &cursor.ledger;
-            let to_write = ledger.partial.values().filter(|partial| partial.upload.is_none()).count();
-            (ledger.uploaded + ledger.unchanged + ledger.deleted + ledger.failed + ledger.parts, to_write)
+        let work = |checkpoint: &Self| {
+            let progress = &checkpoint.ledger;
+            let to_write = progress.partial.values().filter(|partial| partial.upload.is_none()).count();
+            (progress.uploaded + progress.unchanged + progress.deleted + progress.failed + progress.parts, to_write)
         };
         // Noting the coverage is no work either.
-        let passes = |cursor: &Self| Passes { coverage: None, ..cursor.passes.clone() };
+        let passes = |checkpoint: &Self| Passes { coverage: None, ..checkpoint.passes.clone() };
         work(self) > work(earlier) || self.step != earlier.step || passes(self) != passes(earlier)
     }
 }

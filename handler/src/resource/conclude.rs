@@ -21,7 +21,7 @@ impl Run<'_> {
     }
 
     pub async fn conclude_deletion(&self, deployment: &Deployment) -> Result<Attributes> {
-        let specs = if lock(&self.ledger).deleted > 0 { &deployment.invalidations[..] } else { &[] };
+        let specs = if lock(&self.progress).deleted > 0 { &deployment.invalidations[..] } else { &[] };
         let mut started = Vec::new();
         for result in join_all(specs.iter().map(|spec| self.start(spec))).await {
             match result {
@@ -102,12 +102,12 @@ impl Run<'_> {
 
     fn attributes(&self, deployment: &Deployment, versions: Vec<String>) -> Attributes {
         let keys = deployment.objects().filter(|_| deployment.output_object_keys).map(|object| &object.key);
-        let ledger = lock(&self.ledger);
+        let progress = lock(&self.progress);
         let mut attributes = attributes([
             ("SourceObjectKeys", json!(keys.collect::<Vec<_>>())),
-            ("Uploaded", ledger.uploaded.to_string().into()),
-            ("Unchanged", ledger.unchanged.to_string().into()),
-            ("Deleted", ledger.deleted.to_string().into()),
+            ("Uploaded", progress.uploaded.to_string().into()),
+            ("Unchanged", progress.unchanged.to_string().into()),
+            ("Deleted", progress.deleted.to_string().into()),
         ]);
         attributes.extend(deployment.bucket_arn.clone().map(|arn| ("DestinationBucketArn".to_owned(), arn.into())));
         attributes

@@ -12,16 +12,16 @@ use super::run::Run;
 use super::{Attributes, Step, given_id};
 use crate::cloud::{Bucket, Destination, Fault};
 use crate::owners::{
-    Claimant, Deletion, Identity, KeyRules, Owners, PhysicalId, Reach, StackPhase, Witness, may_delete,
+    ClaimWriter, Deletion, Identity, KeyRules, Owners, OwnershipSnapshot, PhysicalId, Reach, StackPhase, may_delete,
 };
-use crate::properties::{Deployment, Filter, OnExisting, Reading, bucket_of, destination_of};
+use crate::properties::{Deployment, Filter, OnExisting, Strictness, bucket_of, destination_of};
 use crate::release::{Plan, Previous};
 use crate::run::{Error, Result, lock};
 use crate::sync::Candidates;
 
 pub async fn delete(run: &Run<'_>) -> Result<Attributes> {
     let properties = &run.event.resource_properties;
-    let deployment = Deployment::parse(properties, Reading::Lenient);
+    let deployment = Deployment::parse(properties, Strictness::Lenient);
     if let Err(error) = &deployment {
         run.cx.warn(format!("The files are kept, because the properties cannot be understood. {error}"));
     }
@@ -51,57 +51,57 @@ struct Departure<'a> {
 impl Departure<'_> {
     async fn depart(&self, deployment: Option<&Deployment>) -> Result<()> {
         let cx = self.run.cx;
-        let mut witness = self.witness().await?;
-        if witness.tags.as_ref().is_err_and(|error| error.fault() == Fault::NoBucket) {
+        let mut snapshot = self.snapshot().await?;
+        if snapshot.tags.as_ref().is_err_and(|error| error.fault() == Fault::NoBucket) {
             return Ok(());
         }
-        let has_claim = |witness: &Witness| Owners::of(witness, &self.me).own_claim.is_some();
-        if self.id.own().is_some_and(|id| id.claimed) && witness.tags.is_ok() && !has_claim(&witness) {
+        let has_claim = |snapshot: &OwnershipSnapshot| Owners::of(snapshot, &self.me).own_claim.is_some();
+        if self.id.own().is_some_and(|id| id.claimed) && snapshot.tags.is_ok() && !has_claim(&snapshot) {
             // A claim that was written just before a rollback may not show yet.
             sleep(self.run.timing.lag()).await;
-            witness = self.witness().await?;
+            snapshot = self.snapshot().await?;
         }
         let mut retains = true;
         if let Some(deployment) = deployment {
             if !deployment.retain {
                 let prefix = &self.me.destination.prefix;
-                self.run.evidence.check_claims(&mut witness, &self.me, |scope| scope.is(prefix)).await;
+                self.run.evidence.check_claims(&mut snapshot, &self.me, |scope| scope.is(prefix)).await;
             }
-            let mut verdict = self.verdict(deployment, &witness);
-            if let (Deletion::Contested(_), Some(own)) = (&verdict, Owners::of(&witness, &self.me).own_claim) {
+            let mut verdict = self.verdict(deployment, &snapshot);
+            if let (Deletion::Contested(_), Some(own)) = (&verdict, Owners::of(&snapshot, &self.me).own_claim) {
                 // Two that leave at once must not each leave the files to the other: say so first, then look again.
-                let (claimant, coverage) = (self.claimant(), witness.coverage(&own));
-                claimant.amend_with(&own, coverage, |claim| (claim.leaving, claim.retain) = (true, false)).await?;
-                witness = self.witness().await?;
-                verdict = self.verdict(deployment, &witness);
+                let (writer, coverage) = (self.writer(), snapshot.coverage(&own));
+                writer.edit_claim(&own, coverage, |claim| (claim.leaving, claim.retain) = (true, false)).await?;
+                snapshot = self.snapshot().await?;
+                verdict = self.verdict(deployment, &snapshot);
             }
             retains = verdict == Deletion::Retained;
             match verdict {
                 Deletion::Retained => {}
                 Deletion::Kept(reason) | Deletion::Contested(reason) => self.keep(&reason),
-                scope => match self.remove(deployment, scope, &witness).await {
+                scope => match self.remove(deployment, scope, &snapshot).await {
                     Err(Error::Call(error)) if error.fault() == Fault::NoBucket => return Ok(()),
-                    Err(error) if !error.is_transient() && self.is_replaced(&witness) => self.keep(&error.to_string()),
+                    Err(error) if !error.is_transient() && self.is_replaced(&snapshot) => self.keep(&error.to_string()),
                     result => result?,
                 },
             }
         }
         // A late copy of a Delete must not take the claim of a resource that lives on.
-        let holder = witness.stack.as_ref().and_then(|stack| stack.holder(&self.me.hash));
+        let holder = snapshot.stack.as_ref().and_then(|stack| stack.holder(&self.me.hash));
         if self.run.stack().still_wanted().is_err() && holder.is_some_and(|holder| !holder.state().is_removed()) {
             return Ok(());
         }
         // With rollback switched off, a failed Create is deleted and tried again. Its claim tells that try whose the files are.
-        let is_retry = witness.stack.as_ref().is_some_and(|stack| stack.phase() == StackPhase::Forward);
+        let is_retry = snapshot.stack.as_ref().is_some_and(|stack| stack.phase() == StackPhase::Forward);
         let refuses_files = deployment.is_some_and(|deployment| deployment.on_existing == Some(OnExisting::Fail));
         if is_retry && retains && refuses_files && self.id.own().is_some_and(|id| id.failed) {
             return Ok(());
         }
-        let mut refusal = self.claimant().release(&witness, retains).await?;
-        let is_teardown = witness.stack.as_ref().is_none_or(|stack| stack.phase().is_teardown());
-        if retains && is_teardown && refusal.is_none() && witness.markers().len() > 1 {
+        let mut refusal = self.writer().release(&snapshot, retains).await?;
+        let is_teardown = snapshot.stack.as_ref().is_none_or(|stack| stack.phase().is_teardown());
+        if retains && is_teardown && refusal.is_none() && snapshot.markers().len() > 1 {
             // A guard that was written with the whole set of tags may have brought back the claim that it guards against.
-            refusal = self.claimant().release(&self.witness().await?, retains).await?;
+            refusal = self.writer().release(&self.snapshot().await?, retains).await?;
         }
         if let Some(refusal) = refusal {
             cx.warn(format!("The claim on {} could not be removed: {refusal}", self.me.destination));
@@ -109,10 +109,10 @@ impl Departure<'_> {
         Ok(())
     }
 
-    async fn remove(&self, deployment: &Deployment, scope: Deletion, witness: &Witness) -> Result<()> {
+    async fn remove(&self, deployment: &Deployment, scope: Deletion, snapshot: &OwnershipSnapshot) -> Result<()> {
         let (run, bucket, me) = (self.run, &self.bucket, &self.me);
         let removal = DeleteRemoval { departure: self, deployment, stopped: Default::default() };
-        let rules = removal.rules(witness);
+        let rules = removal.rules(snapshot);
         let needs_own_keys = rules.reach != Reach::All || !rules.neighbours.is_alone();
         let own = if needs_own_keys { self.own_files(deployment).await? } else { Previous::None };
         let (no_filter, empties) = (Filter::default(), scope == Deletion::Everything);
@@ -121,7 +121,7 @@ impl Departure<'_> {
         let filter = if empties { &no_filter } else { &deployment.filter };
         let job = Job { run, bucket, me, deployment, filter, release: None, own: &own, sources, dry_run: false };
         let after = if let Step::Delete(after) = run.step() { after } else { String::new() };
-        OwnerJudge::new(job, &removal, witness).prune(Candidates::after(after)).await?;
+        OwnerJudge::new(job, &removal, snapshot).prune(Candidates::after(after)).await?;
         match (lock(&removal.stopped).take(), rules.reach, own) {
             (Some(reason), ..) => self.keep(&reason),
             (_, Reach::Own { .. }, Previous::Unknown(cause)) => {
@@ -143,9 +143,9 @@ impl Departure<'_> {
         }
     }
 
-    fn verdict(&self, deployment: &Deployment, witness: &Witness) -> Deletion {
+    fn verdict(&self, deployment: &Deployment, snapshot: &OwnershipSnapshot) -> Deletion {
         match (
-            may_delete(deployment, &self.id, &self.me, witness, &Owners::of(witness, &self.me)),
+            may_delete(deployment, &self.id, &self.me, snapshot, &Owners::of(snapshot, &self.me)),
             self.run.stack().still_wanted(),
         ) {
             (verdict @ Deletion::Retained, _) | (verdict, Ok(())) => verdict,
@@ -154,22 +154,22 @@ impl Departure<'_> {
     }
 
     /// Whether the resource lives on at another destination, to which its rights have moved.
-    fn is_replaced(&self, witness: &Witness) -> bool {
-        let listed = witness.stack.as_ref().and_then(|stack| stack.row(&self.me.logical_id));
+    fn is_replaced(&self, snapshot: &OwnershipSnapshot) -> bool {
+        let listed = snapshot.stack.as_ref().and_then(|stack| stack.row(&self.me.logical_id));
         listed.is_some_and(|resource| resource.id().is_some_and(|id| id.hash() != self.me.hash))
     }
 
     fn keep(&self, reason: &str) {
-        let rest = if lock(&self.run.ledger).deleted > 0 { "remaining " } else { "" };
+        let rest = if lock(&self.run.progress).deleted > 0 { "remaining " } else { "" };
         self.run.cx.warn(format!("The {rest}files at {} are kept: {reason}", self.me.destination));
     }
 
-    async fn witness(&self) -> Result<Witness> {
+    async fn snapshot(&self) -> Result<OwnershipSnapshot> {
         self.run.evidence.read(self.bucket.as_ref(), &self.me, Duration::ZERO).await
     }
 
-    fn claimant(&self) -> Claimant<'_> {
-        Claimant { bucket: self.bucket.as_ref(), me: &self.me }
+    fn writer(&self) -> ClaimWriter<'_> {
+        ClaimWriter { bucket: self.bucket.as_ref(), me: &self.me }
     }
 }
 
@@ -182,17 +182,17 @@ struct DeleteRemoval<'a> {
 
 #[async_trait]
 impl Removal for DeleteRemoval<'_> {
-    fn rules(&self, witness: &Witness) -> KeyRules {
+    fn rules(&self, snapshot: &OwnershipSnapshot) -> KeyRules {
         let Departure { id, me, .. } = self.departure;
-        let verdict = self.departure.verdict(self.deployment, witness);
+        let verdict = self.departure.verdict(self.deployment, snapshot);
         if let Deletion::Kept(reason) | Deletion::Contested(reason) = &verdict {
             lock(&self.stopped).get_or_insert_with(|| reason.clone());
         }
-        KeyRules::of_deletion(self.deployment, &verdict, id, me, witness)
+        KeyRules::of_deletion(self.deployment, &verdict, id, me, snapshot)
     }
 
     /// The rules already say "nothing" for a Delete that is no longer wanted.
-    async fn confirm(&self, _: &Witness) -> Result<()> {
+    async fn confirm(&self, _: &OwnershipSnapshot) -> Result<()> {
         Ok(())
     }
 }

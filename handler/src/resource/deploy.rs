@@ -6,22 +6,22 @@
 use futures::FutureExt;
 use tokio::time::{Instant, timeout_at};
 
-use super::destination::Tenure;
+use super::destination::DestinationClaim;
 use super::finish::finish;
 use super::prepare::{Prepared, prepare};
 use super::run::Run;
 use super::{Attributes, Step};
-use crate::properties::{Deployment, Reading};
+use crate::properties::{Deployment, Strictness};
 use crate::run::{Error, Result};
 use crate::sync::Work;
 
 pub async fn deploy(run: &Run<'_>) -> Result<Attributes> {
-    let deployment = Deployment::parse(&run.event.resource_properties, Reading::Strict)?;
+    let deployment = Deployment::parse(&run.event.resource_properties, Strictness::Strict)?;
     let bucket = run.cx.cloud.bucket(&deployment.access);
     while run.step() != Step::Invalidate {
-        let mut tenure = Tenure::new(run, &deployment, bucket.clone()).await?;
+        let mut claim = DestinationClaim::new(run, &deployment, bucket.clone()).await?;
         let result = async {
-            let (prepared, work, stale) = prepare(&mut tenure).await?;
+            let (prepared, work, stale) = prepare(&mut claim).await?;
             write(&prepared, work).await?;
             finish(&prepared, stale).await
         };
@@ -32,7 +32,7 @@ pub async fn deploy(run: &Run<'_>) -> Result<Attributes> {
             Err(Error::OutOfTime) => return Err(Error::OutOfTime),
             Err(error) => {
                 let limit = Instant::now() + (run.cx.deadline.drop_at - Instant::now()) / 2;
-                if !matches!(timeout_at(limit, tenure.abandon(&error)).await, Ok(Ok(()))) {
+                if !matches!(timeout_at(limit, claim.withdraw_claim(&error)).await, Ok(Ok(()))) {
                     run.cx.warn("The claim at the new destination could not be withdrawn");
                 }
                 return Err(error);
@@ -47,7 +47,7 @@ async fn write(prepared: &Prepared<'_>, work: Option<Work>) -> Result<()> {
     // The first files are read while the way is being cleared for them.
     let opened = prepared.open().shared();
     let Some(work) = work else { return opened.await };
-    let transfer = prepared.transfer(work, prepared.tenure.run.ledger.clone());
+    let transfer = prepared.transfer(work, prepared.claim.run.progress.clone());
     let (opened, written) = tokio::join!(opened.clone(), transfer.run(|| prepared.may_write(opened.clone())));
     opened.and(written)
 }

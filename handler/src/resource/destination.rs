@@ -1,4 +1,4 @@
-//! A Create's or an Update's hold on its destination: its id, its claim, and whether it may move in at all.
+//! A Create's or an Update's claim to its destination: its id, its marker, and whether it may deploy there at all.
 
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
@@ -9,14 +9,14 @@ use super::given_id;
 use super::run::Run;
 use crate::cloud::{Bucket, Destination, Page, Prefix, RequestType};
 use crate::owners::{
-    Claim, Claimant, Coverage, Identity, KeyRules, Neighbour, Neighbours, OVERFLOW, OwnId, Owners, PhysicalId,
-    ResourceState, Sparing, Staked, Standing, Witness, has_room_for_claim,
+    Claim, ClaimResult, ClaimWriter, Coverage, Identity, KeyRules, Neighbour, Neighbours, OVERFLOW, OwnId, OwnerKind,
+    Owners, OwnershipSnapshot, PhysicalId, ResourceState, Sparing, has_room_for_claim,
 };
-use crate::properties::{Deployment, Filter, OnExisting, Reading, bucket_of, destination_of};
+use crate::properties::{Deployment, Filter, OnExisting, Strictness, bucket_of, destination_of};
 use crate::run::{Error, Result, lock};
-use crate::sync::{Area, first_strays, is_empty};
+use crate::sync::{ListScope, first_strays, is_empty};
 
-pub struct Tenure<'a> {
+pub struct DestinationClaim<'a> {
     pub run: &'a Run<'a>,
     pub deployment: &'a Deployment,
     pub bucket: Arc<dyn Bucket>,
@@ -33,14 +33,14 @@ pub struct Tenure<'a> {
 #[derive(Default)]
 struct Marking {
     /// What the last attempt to write a claim led to.
-    claim: Option<Staked>,
+    claim: Option<ClaimResult>,
     /// What the marker is to state of the deployment's records.
     coverage: Coverage,
     /// Every neighbour that a reading has shown.
     seen: Vec<Neighbour>,
 }
 
-impl<'a> Tenure<'a> {
+impl<'a> DestinationClaim<'a> {
     pub async fn new(run: &'a Run<'a>, deployment: &'a Deployment, bucket: Arc<dyn Bucket>) -> Result<Self> {
         let (event, destination) = (run.event, &deployment.destination);
         let left = destination_of(&event.old_resource_properties).filter(|old| old != destination);
@@ -67,32 +67,33 @@ impl<'a> Tenure<'a> {
     }
 
     /// Reads the tags, and the stack unless it was read within `max_age`.
-    pub async fn witness(&self, max_age: Duration) -> Result<Witness> {
+    pub async fn snapshot(&self, max_age: Duration) -> Result<OwnershipSnapshot> {
         self.run.evidence.read(self.bucket.as_ref(), &self.me, max_age).await
     }
 
-    /// The neighbours by `witness` and by all earlier readings.
-    pub fn neighbours(&self, witness: &Witness) -> Neighbours {
-        let (owners, mut marking) = (Owners::of(witness, &self.me), lock(&self.marking));
-        let refusal = if let Some(Staked::Refused(cause)) = &marking.claim { Some(cause.as_str()) } else { None };
+    /// The neighbours by `snapshot` and by all earlier readings.
+    pub fn neighbours(&self, snapshot: &OwnershipSnapshot) -> Neighbours {
+        let (owners, mut marking) = (Owners::of(snapshot, &self.me), lock(&self.marking));
+        let refusal = if let Some(ClaimResult::Refused(cause)) = &marking.claim { Some(cause.as_str()) } else { None };
         let unmarked = refusal.filter(|_| owners.own_claim.is_none() && owners.own_declared.is_none());
-        let mut neighbours = Neighbours::of(witness, &self.me, &owners, &owners.others, unmarked);
+        let mut neighbours = Neighbours::of(snapshot, &self.me, &owners, &owners.others, unmarked);
         // A neighbour that a later reading lacks still counts. That reading may be stale, and one that has really left
         // may have deleted keys on its way.
         let is_missing = |old: &Neighbour| neighbours.list.iter().all(|new| new.name != old.name);
-        marking.seen.retain(|old| is_missing(old) && !witness.dead.contains(&old.name));
+        marking.seen.retain(|old| is_missing(old) && !snapshot.dead.contains(&old.name));
         neighbours.list.append(&mut marking.seen);
         marking.seen.clone_from(&neighbours.list);
-        neighbours.me.claimed |= matches!(marking.claim, Some(Staked::Claimed(_)));
-        let before = self.run.with_cursor(|cursor| *cursor.passes.coverage.get_or_insert(neighbours.own_coverage));
+        neighbours.me.claimed |= matches!(marking.claim, Some(ClaimResult::Claimed(_)));
+        let before =
+            self.run.with_checkpoint(|checkpoint| *checkpoint.passes.coverage.get_or_insert(neighbours.own_coverage));
         neighbours.own_coverage = if marking.coverage == Coverage::Failed { Coverage::Failed } else { before };
         neighbours
     }
 
-    /// What the prune may do, by `witness`.
-    pub fn rules(&self, witness: &Witness) -> KeyRules {
-        let (owners, neighbours) = (Owners::of(witness, &self.me), self.neighbours(witness));
-        KeyRules::of_prune(self.deployment, witness, &owners, neighbours, self.leaving().cloned())
+    /// What the prune may do, by `snapshot`.
+    pub fn rules(&self, snapshot: &OwnershipSnapshot) -> KeyRules {
+        let (owners, neighbours) = (Owners::of(snapshot, &self.me), self.neighbours(snapshot));
+        KeyRules::of_prune(self.deployment, snapshot, &owners, neighbours, self.leaving().cloned())
     }
 
     /// The prefix in the same bucket that an Update is leaving.
@@ -101,9 +102,9 @@ impl<'a> Tenure<'a> {
     }
 
     /// Fails if CloudFormation no longer waits for the request, as when it already lists the id that this would make.
-    pub fn still_wanted(&self, witness: &Witness) -> Result<()> {
+    pub fn still_wanted(&self, snapshot: &OwnershipSnapshot) -> Result<()> {
         self.run.stack().still_wanted()?;
-        let holder = witness.stack.as_ref().and_then(|stack| stack.holder(&self.me.hash)).filter(|_| self.is_new);
+        let holder = snapshot.stack.as_ref().and_then(|stack| stack.holder(&self.me.hash)).filter(|_| self.is_new);
         match holder {
             Some(holder) if matches!(holder.state(), ResourceState::Deployed | ResourceState::Deleted) => {
                 Err(Error::Cancelled(format!("past this request (the resource is {})", holder.status)))
@@ -112,21 +113,21 @@ impl<'a> Tenure<'a> {
         }
     }
 
-    /// Settles what a new id records, and refuses a destination that `OnExisting: Fail` must not move into.
-    pub async fn move_in(&mut self, witness: &mut Witness, first_page: &Page) -> Result<()> {
+    /// Decides what a new id records, and refuses a destination that `OnExisting: Fail` must not move into.
+    pub async fn check_existing_files(&mut self, snapshot: &mut OwnershipSnapshot, first_page: &Page) -> Result<()> {
         let (PhysicalId::Own(id), true) = (&self.id, self.is_new) else { return Ok(()) };
-        let owners = Owners::of(witness, &self.me);
+        let owners = Owners::of(snapshot, &self.me);
         // An earlier invocation, or an earlier copy of this event, saw the destination before anything was written.
-        let continued = self.run.with_cursor(|cursor| cursor.id.as_deref().map(PhysicalId::parse));
-        let listed = witness.stack.as_ref().and_then(|stack| stack.holder(&self.me.hash)?.id());
+        let continued = self.run.with_checkpoint(|checkpoint| checkpoint.id.as_deref().map(PhysicalId::parse));
+        let listed = snapshot.stack.as_ref().and_then(|stack| stack.holder(&self.me.hash)?.id());
         let by_id = continued.or(listed).and_then(|earlier| earlier.own().map(|id| id.found_empty));
         let own = owners.own_claim.as_ref().and_then(|own| own.claim.clone());
-        let earlier = by_id.or(own.or_else(|| self.failed_try(witness)).map(|claim| claim.found_empty));
+        let earlier = by_id.or(own.or_else(|| self.failed_try(snapshot)).map(|claim| claim.found_empty));
         let found_empty = earlier.unwrap_or_else(|| is_empty(first_page));
         if earlier.is_none() && !found_empty && self.deployment.on_existing == Some(OnExisting::Fail) {
             let prefix = &self.deployment.destination.prefix;
-            self.run.evidence.check_claims(witness, &self.me, |scope| scope.may_overlap(prefix)).await;
-            self.refuse_strays(&Owners::of(witness, &self.me)).await?;
+            self.run.evidence.check_claims(snapshot, &self.me, |scope| scope.may_overlap(prefix)).await;
+            self.refuse_strays(&Owners::of(snapshot, &self.me)).await?;
         }
         self.id = PhysicalId::Own(OwnId { found_empty, claimed: owners.own_claim.is_some(), ..id.clone() });
         Ok(())
@@ -134,23 +135,27 @@ impl<'a> Tenure<'a> {
 
     /// The claim of an earlier try of this resource at this prefix. It stays where rollback is switched off, and shows
     /// that the files there are that try's.
-    fn failed_try(&self, witness: &Witness) -> Option<Claim> {
-        let here = witness.markers().into_iter().filter(|marker| marker.key.scope.is(&self.me.destination.prefix));
-        let dead = here.filter(|marker| witness.dead.contains(&marker.tag)).filter_map(|marker| marker.claim);
+    fn failed_try(&self, snapshot: &OwnershipSnapshot) -> Option<Claim> {
+        let here = snapshot.markers().into_iter().filter(|marker| marker.key.scope.is(&self.me.destination.prefix));
+        let dead = here.filter(|marker| snapshot.dead.contains(&marker.tag)).filter_map(|marker| marker.claim);
         let mut own = dead.filter(|claim| self.me.made(claim) && !claim.leaving && !claim.moved);
         own.next().filter(|_| self.deployment.on_existing == Some(OnExisting::Fail))
     }
 
     async fn refuse_strays(&self, owners: &Owners) -> Result<()> {
         let destination = &self.deployment.destination;
-        if owners.others.iter().any(|owner| owner.scope.is(&destination.prefix) && owner.standing != Standing::Untold) {
+        if owners
+            .others
+            .iter()
+            .any(|owner| owner.scope.is(&destination.prefix) && owner.standing != OwnerKind::DestinationUnknown)
+        {
             return Ok(());
         }
         let sparing = Sparing { prefix: &destination.prefix, owners: &owners.others, leaving: self.leaving() };
         let is_foreign = |key: &str| sparing.spares(key).is_some();
-        let area = Area { destination, filter: &Filter::default(), foreign: &is_foreign };
+        let scope = ListScope { destination, filter: &Filter::default(), foreign: &is_foreign };
         let examples: Vec<_> =
-            first_strays(self.bucket.as_ref(), area, is_foreign).await?.iter().map(|key| format!("{key:?}")).collect();
+            first_strays(self.bucket.as_ref(), scope, is_foreign).await?.iter().map(|key| format!("{key:?}")).collect();
         if examples.is_empty() {
             return Ok(());
         }
@@ -158,29 +163,29 @@ impl<'a> Tenure<'a> {
     }
 
     /// Makes sure of a marker before the first write, and fixes the id. A request that is not wanted claims nothing.
-    pub async fn hold(&self, witness: &Witness) -> Result<()> {
-        let owners = Owners::of(witness, &self.me);
+    pub async fn ensure_marker(&self, snapshot: &OwnershipSnapshot) -> Result<()> {
+        let owners = Owners::of(snapshot, &self.me);
         let mut claimed = owners.own_claim.is_some();
-        if self.still_wanted(witness).is_ok() && !self.me.direct {
-            if let (Some(tag), None, Ok(_)) = (&self.me.owner_tag, &owners.own_declared, &witness.tags) {
+        if self.still_wanted(snapshot).is_ok() && !self.me.direct {
+            if let (Some(tag), None, Ok(_)) = (&self.me.owner_tag, &owners.own_declared, &snapshot.tags) {
                 self.run
                     .cx
                     .warn(format!("OwnerTag {tag:?} is not among the bucket's tags, so the prefix is claimed instead"));
             }
             // Keys that are written outside any overlap get no record, so no more may be stated than that leaves true.
-            let neighbours = self.neighbours(witness);
-            let stated = Neighbours::of(witness, &self.me, &owners, &[], None).own_coverage;
+            let neighbours = self.neighbours(snapshot);
+            let stated = Neighbours::of(snapshot, &self.me, &owners, &[], None).own_coverage;
             let coverage = if neighbours.is_alone() { Coverage::None } else { stated };
             lock(&self.marking).coverage = coverage.min(neighbours.coverage_when_recorded());
-            let departing_cdk = self.departing_cdk(witness);
-            let staked = self.stake(witness).await?;
-            claimed |= matches!(staked, Some(Staked::Claimed(_)));
-            let cause = match staked {
-                Some(Staked::Refused(cause)) => {
+            let departing_cdk = self.departing_cdk(snapshot);
+            let result = self.write_claim(snapshot).await?;
+            claimed |= matches!(result, Some(ClaimResult::Claimed(_)));
+            let cause = match result {
+                Some(ClaimResult::Refused(cause)) => {
                     self.run.cx.warn(format!("No ownership marker could be written: {cause}"));
                     Some(cause)
                 }
-                Some(Staked::Claimed(key)) if !key.stops_cdk_handler() => {
+                Some(ClaimResult::Claimed(key)) if !key.stops_cdk_handler() => {
                     Some("the prefix does not fit in a tag".to_owned())
                 }
                 _ => None,
@@ -204,45 +209,45 @@ impl<'a> Tenure<'a> {
 
     /// A reading of the evidence that shows the deployment's own claim, and so also every claim that is older. If
     /// another writer of the bucket's tags has lost the claim, it is written again.
-    pub async fn witness_with_claim(&self) -> Result<Witness> {
+    pub async fn snapshot_with_claim(&self) -> Result<OwnershipSnapshot> {
         let until = Instant::now() + self.run.timing.lag();
-        let mut witness = self.witness(Duration::ZERO).await?;
-        while matches!(lock(&self.marking).claim, Some(Staked::Claimed(_)))
-            && Owners::of(&witness, &self.me).own_claim.is_none()
-            && self.still_wanted(&witness).is_ok()
+        let mut snapshot = self.snapshot(Duration::ZERO).await?;
+        while matches!(lock(&self.marking).claim, Some(ClaimResult::Claimed(_)))
+            && Owners::of(&snapshot, &self.me).own_claim.is_none()
+            && self.still_wanted(&snapshot).is_ok()
             && Instant::now() < until
         {
-            self.check_claim(&witness).await?;
+            self.check_claim(&snapshot).await?;
             sleep(self.run.timing.fresh() / 4).await;
-            witness = self.witness(self.run.timing.fresh()).await?;
+            snapshot = self.snapshot(self.run.timing.fresh()).await?;
         }
-        Ok(witness)
+        Ok(snapshot)
     }
 
     /// Tells the other owners how far the deployment's records can be relied on.
-    pub async fn state_coverage(&self, witness: &Witness, coverage: Coverage) -> Result<()> {
+    pub async fn state_coverage(&self, snapshot: &OwnershipSnapshot, coverage: Coverage) -> Result<()> {
         if std::mem::replace(&mut lock(&self.marking).coverage, coverage) != coverage {
-            self.check_claim(witness).await?;
+            self.check_claim(snapshot).await?;
         }
         Ok(())
     }
 
-    /// Writes the claim again if `witness` does not show it as it should be.
-    pub async fn check_claim(&self, witness: &Witness) -> Result<()> {
+    /// Writes the claim again if `snapshot` does not show it as it should be.
+    pub async fn check_claim(&self, snapshot: &OwnershipSnapshot) -> Result<()> {
         // What has been refused once would be refused again.
-        if !self.me.direct && !matches!(lock(&self.marking).claim, Some(Staked::Refused(_))) {
-            self.stake(witness).await?;
+        if !self.me.direct && !matches!(lock(&self.marking).claim, Some(ClaimResult::Refused(_))) {
+            self.write_claim(snapshot).await?;
         }
         Ok(())
     }
 
     /// Returns `None` if a declared marker does the job.
-    async fn stake(&self, witness: &Witness) -> Result<Option<Staked>> {
-        let (owners, for_cdk) = (Owners::of(witness, &self.me), self.departing_cdk(witness).is_some());
+    async fn write_claim(&self, snapshot: &OwnershipSnapshot) -> Result<Option<ClaimResult>> {
+        let (owners, for_cdk) = (Owners::of(snapshot, &self.me), self.departing_cdk(snapshot).is_some());
         let coverage = lock(&self.marking).coverage;
-        if let (Some(own), Ok(tags)) = (&owners.own_declared, &witness.tags) {
+        if let (Some(own), Ok(tags)) = (&owners.own_declared, &snapshot.tags) {
             // Without it the neighbours keep more of their old files, and say so themselves.
-            self.claimant().state_coverage(tags, own, coverage).await?;
+            self.writer().state_coverage(tags, own, coverage).await?;
             if owners.own_claim.is_none() && (!for_cdk || own.key.stops_cdk_handler()) {
                 return Ok(None);
             }
@@ -253,60 +258,61 @@ impl<'a> Tenure<'a> {
             sweeps: self.deployment.sweeps_prefix(),
             ..self.bare_claim()
         };
-        // `witness` may be as old as a slow source, and nothing would undo this on an id that outlives the request.
+        // `snapshot` may be as old as a slow source, and nothing would undo this on an id that outlives the request.
         if !self.is_new
-            && witness.tags.is_ok()
+            && snapshot.tags.is_ok()
             && owners.own_claim.as_ref().is_none_or(|own| own.claim.as_ref() != Some(&claim))
         {
             self.run.stack().ask_if_wanted().await?;
         }
-        let mut witness = witness.clone();
+        let mut snapshot = snapshot.clone();
         // Once the bucket has run over, one tag more changes nothing that is worth asking about every stack.
         let is_short =
-            witness.tags.as_ref().is_ok_and(|tags| !has_room_for_claim(tags) && !tags.contains_key(OVERFLOW));
-        if self.is_new && is_short && owners.own_claim.is_none() && witness.dead.is_empty() {
-            self.run.evidence.find_dead_claim(&mut witness, &self.me).await;
+            snapshot.tags.as_ref().is_ok_and(|tags| !has_room_for_claim(tags) && !tags.contains_key(OVERFLOW));
+        if self.is_new && is_short && owners.own_claim.is_none() && snapshot.dead.is_empty() {
+            self.run.evidence.find_dead_claim(&mut snapshot, &self.me).await;
         }
-        self.run.with_cursor(|cursor| cursor.added_claim |= owners.own_claim.is_none());
-        let staked = self.claimant().stake_with(&witness, &claim, coverage, self.me.cdk_type || for_cdk).await?;
-        lock(&self.marking).claim = Some(staked.clone());
-        Ok(Some(staked))
+        self.run.with_checkpoint(|checkpoint| checkpoint.added_claim |= owners.own_claim.is_none());
+        let result = self.writer().write_claim(&snapshot, &claim, coverage, self.me.cdk_type || for_cdk).await?;
+        lock(&self.marking).claim = Some(result.clone());
+        Ok(Some(result))
     }
 
     /// A resource of the CDK's handler whose Delete would empty the prefix that this Create takes over.
-    fn departing_cdk(&self, witness: &Witness) -> Option<String> {
-        let mut resources = witness.stack.as_ref()?.rows();
+    fn departing_cdk(&self, snapshot: &OwnershipSnapshot) -> Option<String> {
+        let mut resources = snapshot.stack.as_ref()?.rows();
         let resource =
             resources.find(|resource| matches!(resource.id(), Some(PhysicalId::Cdk(_))) && !resource.is_deleted())?;
         (self.me.request == RequestType::Create && !self.found_empty()).then(|| resource.logical_id.clone())
     }
 
     /// Whether this request added a claim for an id that CloudFormation does not list, and so will never delete.
-    pub fn made_orphan(&self, witness: &Witness) -> bool {
-        let holder = witness.stack.as_ref().and_then(|stack| stack.holder(&self.me.hash));
+    pub fn made_orphan(&self, snapshot: &OwnershipSnapshot) -> bool {
+        let holder = snapshot.stack.as_ref().and_then(|stack| stack.holder(&self.me.hash));
         self.added_claim() && holder.is_none_or(|holder| holder.is_deleted())
     }
 
     /// Withdraws such a claim after `error`. A failed Create is followed by a Delete with its id, but a cancelled one and a
     /// failed move are not.
-    pub async fn abandon(&self, error: &Error) -> Result<()> {
+    pub async fn withdraw_claim(&self, error: &Error) -> Result<()> {
         // With `OnExisting: Fail`, the claim of a failed move lets the next try know its files. A rollback removes it.
-        let marks_files = self.deployment.on_existing == Some(OnExisting::Fail) && lock(&self.run.ledger).uploaded > 0;
+        let marks_files =
+            self.deployment.on_existing == Some(OnExisting::Fail) && lock(&self.run.progress).uploaded > 0;
         let is_final = (self.me.request == RequestType::Update && !marks_files) || matches!(error, Error::Cancelled(_));
         if self.added_claim() && (is_final || self.run.stack().ask_if_wanted().await.is_err()) {
-            let witness = self.witness(Duration::ZERO).await?;
-            let own = Owners::of(&witness, &self.me).own_claim.filter(|_| self.made_orphan(&witness));
-            self.claimant().remove(own.map(|own| own.tag).into_iter().collect()).await?;
+            let snapshot = self.snapshot(Duration::ZERO).await?;
+            let own = Owners::of(&snapshot, &self.me).own_claim.filter(|_| self.made_orphan(&snapshot));
+            self.writer().remove(own.map(|own| own.tag).into_iter().collect()).await?;
         }
         Ok(())
     }
 
     fn added_claim(&self) -> bool {
-        self.is_new && self.run.with_cursor(|cursor| cursor.added_claim)
+        self.is_new && self.run.with_checkpoint(|checkpoint| checkpoint.added_claim)
     }
 
     /// Brings the claims at the destination that an Update has left up to date.
-    pub async fn leave(&self) -> Result<()> {
+    pub async fn update_old_claim(&self) -> Result<()> {
         let (event, cloud) = (self.run.event, self.run.cx.cloud.as_ref());
         let (Some(left), Some(access), Some(id)) =
             (&self.left, bucket_of(&event.old_resource_properties), given_id(event))
@@ -314,14 +320,14 @@ impl<'a> Tenure<'a> {
             return Ok(());
         };
         let (bucket, me) = (cloud.bucket(&access), Identity::new(event, &PhysicalId::parse(id), left.clone(), None));
-        let claimant = Claimant { bucket: bucket.as_ref(), me: &me };
-        let witness = self.run.evidence.read(bucket.as_ref(), &me, Duration::ZERO).await?;
+        let writer = ClaimWriter { bucket: bucket.as_ref(), me: &me };
+        let snapshot = self.run.evidence.read(bucket.as_ref(), &me, Duration::ZERO).await?;
         if self.run.stack().still_wanted().is_err() {
             return Ok(());
         }
-        let old = Deployment::parse(&event.old_resource_properties, Reading::Lenient).ok();
+        let old = Deployment::parse(&event.old_resource_properties, Strictness::Lenient).ok();
         let (retained, retain) = (old.as_ref().is_none_or(|old| old.retain), self.deployment.retain);
-        let refusal = match Owners::of(&witness, &me).own_claim {
+        let refusal = match Owners::of(&snapshot, &me).own_claim {
             // The cleanup Delete carries the old properties, so only the claim can tell it that the files are now to
             // stay. A claim that retains by those is never weakened: after a rollback they hold again.
             Some(own) if self.is_new => {
@@ -330,7 +336,7 @@ impl<'a> Tenure<'a> {
                         (claim.retain, claim.moved) = (retain, retain);
                     }
                 };
-                claimant.amend_with(&own, witness.coverage(&own), follow).await?
+                writer.edit_claim(&own, snapshot.coverage(&own), follow).await?
             }
             // The stack is about to stop listing the old id, and a declared marker has moved on with the template. Until
             // the stack commits, the old files must have an owner.
@@ -342,17 +348,17 @@ impl<'a> Tenure<'a> {
                     ..self.bare_claim()
                 };
                 // Seen from the old id, the claim of the new one looks dead, and must not be cleared away.
-                let witness = Witness { dead: Default::default(), ..witness };
-                match claimant.stake(&witness, &claim, me.cdk_type).await? {
-                    Staked::Refused(cause) => Some(cause),
-                    Staked::Claimed(_) => None,
+                let snapshot = OwnershipSnapshot { dead: Default::default(), ..snapshot };
+                match writer.write_claim(&snapshot, &claim, Coverage::None, me.cdk_type).await? {
+                    ClaimResult::Refused(cause) => Some(cause),
+                    ClaimResult::Claimed(_) => None,
                 }
             }
             // This undoes a move that may have died before it could withdraw its claim.
-            _ if !self.is_new && witness.stack.as_ref().is_some_and(|stack| stack.rolls_back()) => {
-                let markers = witness.markers().into_iter().filter(|marker| marker.key.scope.is(&left.prefix));
+            _ if !self.is_new && snapshot.stack.as_ref().is_some_and(|stack| stack.rolls_back()) => {
+                let markers = snapshot.markers().into_iter().filter(|marker| marker.key.scope.is(&left.prefix));
                 let orphans = markers.filter(|marker| marker.claim.as_ref().is_some_and(|claim| me.made(claim)));
-                claimant.remove(orphans.map(|marker| marker.tag).collect()).await?
+                writer.remove(orphans.map(|marker| marker.tag).collect()).await?
             }
             _ => None,
         };
@@ -379,8 +385,8 @@ impl<'a> Tenure<'a> {
         self.id.own().is_some_and(|id| id.found_empty)
     }
 
-    fn claimant(&self) -> Claimant<'_> {
-        Claimant { bucket: self.bucket.as_ref(), me: &self.me }
+    fn writer(&self) -> ClaimWriter<'_> {
+        ClaimWriter { bucket: self.bucket.as_ref(), me: &self.me }
     }
 }
 

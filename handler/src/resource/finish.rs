@@ -4,41 +4,41 @@
 use super::Step;
 use super::prepare::Prepared;
 use super::recording::record_shared_keys;
-use crate::owners::{Reach, Witness};
+use crate::owners::{OwnershipSnapshot, Reach};
 use crate::release::Previous;
 use crate::run::{Result, lock};
 use crate::sync::Candidates;
 
 /// `stale` is the start of the prune's listing.
 pub async fn finish(prepared: &Prepared<'_>, stale: Candidates) -> Result<()> {
-    let (tenure, run) = (prepared.tenure, prepared.tenure.run);
-    let mut witness = tenure.witness_with_claim().await?;
-    let (deleted_before, mut has_waited) = (lock(&run.ledger).deleted, false);
+    let (claim, run) = (prepared.claim, prepared.claim.run);
+    let mut snapshot = claim.snapshot_with_claim().await?;
+    let (deleted_before, mut has_waited) = (lock(&run.progress).deleted, false);
     if run.step() == Step::Transfer {
-        has_waited = tenure.still_wanted(&witness).is_ok() && record_shared_keys(prepared, &witness).await?;
+        has_waited = claim.still_wanted(&snapshot).is_ok() && record_shared_keys(prepared, &snapshot).await?;
         run.set_step(Step::Delete(String::new()));
     }
-    if run.with_cursor(|cursor| cursor.passes.may_prune) != Some(false) {
-        prune(prepared, &mut witness, stale).await?;
+    if run.with_checkpoint(|checkpoint| checkpoint.passes.may_prune) != Some(false) {
+        prune(prepared, &mut snapshot, stale).await?;
     }
-    if has_waited || lock(&run.ledger).deleted > deleted_before {
-        witness = tenure.witness(run.timing.fresh()).await?;
+    if has_waited || lock(&run.progress).deleted > deleted_before {
+        snapshot = claim.snapshot(run.timing.fresh()).await?;
     }
-    match tenure.still_wanted(&witness) {
+    match claim.still_wanted(&snapshot) {
         Ok(()) => {
-            tenure.check_claim(&witness).await?;
-            tenure.leave().await
+            claim.check_claim(&snapshot).await?;
+            claim.update_old_claim().await
         }
         // A late copy of a request that succeeded has found nothing to do, and gives the same answer.
-        Err(_) if !tenure.made_orphan(&witness) => Ok(()),
+        Err(_) if !claim.made_orphan(&snapshot) => Ok(()),
         Err(cancelled) => Err(cancelled),
     }
 }
 
-async fn prune(prepared: &Prepared<'_>, witness: &mut Witness, stale: Candidates) -> Result<()> {
-    let (cx, deployment) = (prepared.tenure.run.cx, prepared.tenure.deployment);
-    prepared.check_co_owners(witness).await;
-    let judge = prepared.judge(witness, false);
+async fn prune(prepared: &Prepared<'_>, snapshot: &mut OwnershipSnapshot, stale: Candidates) -> Result<()> {
+    let (cx, deployment) = (prepared.claim.run.cx, prepared.claim.deployment);
+    prepared.check_co_owners(snapshot).await;
+    let judge = prepared.judge(snapshot, false);
     if judge.rules().reach == Reach::Nothing {
         return Ok(());
     }

@@ -11,7 +11,7 @@ use tokio::time::Instant;
 use super::Step;
 use super::run::Run;
 use crate::cloud::{Bucket, CallError, CallResult, Listed};
-use crate::owners::{Identity, KeyRules, ObjectTags, Reach, Record, SharedKey, Treatment, Witness};
+use crate::owners::{Identity, KeyRules, ObjectTags, OwnershipSnapshot, Reach, Record, SharedKey, Treatment};
 use crate::properties::{Deployment, Filter, Scope};
 use crate::release::{Plan, Previous};
 use crate::run::{Result, Spared, lock};
@@ -20,10 +20,10 @@ use crate::sync::{Candidates, Judge, PruneLoop, SOURCE, just_before, unchanged_k
 /// What an Update's prune and a Delete do differently.
 #[async_trait]
 pub trait Removal: Sync {
-    fn rules(&self, witness: &Witness) -> KeyRules;
+    fn rules(&self, snapshot: &OwnershipSnapshot) -> KeyRules;
 
-    /// Runs before anything is changed on the strength of `witness`.
-    async fn confirm(&self, witness: &Witness) -> Result<()>;
+    /// Runs before anything is changed on the strength of `snapshot`.
+    async fn confirm(&self, snapshot: &OwnershipSnapshot) -> Result<()>;
 }
 
 /// What is to be removed from where.
@@ -62,8 +62,8 @@ enum Verdict {
 }
 
 impl<'a> OwnerJudge<'a> {
-    pub fn new(job: Job<'a>, removal: &'a dyn Removal, witness: &Witness) -> Self {
-        let rules = Mutex::new(Arc::new(removal.rules(witness)));
+    pub fn new(job: Job<'a>, removal: &'a dyn Removal, snapshot: &OwnershipSnapshot) -> Self {
+        let rules = Mutex::new(Arc::new(removal.rules(snapshot)));
         Self { job, removal, rules, found_dead_owner: AtomicBool::new(false), doubted: Mutex::default() }
     }
 
@@ -75,7 +75,7 @@ impl<'a> OwnerJudge<'a> {
             bucket: bucket.as_ref(),
             destination,
             filter,
-            ledger: &run.ledger,
+            progress: &run.progress,
             continue_on_error,
             dry_run,
         }
@@ -132,18 +132,18 @@ impl<'a> OwnerJudge<'a> {
     }
 
     /// Reads the evidence anew. Other stacks are asked about only where they are all that keeps one of `objects`.
-    async fn refresh(&self, objects: &[Listed]) -> Result<(Witness, Instant)> {
+    async fn refresh(&self, objects: &[Listed]) -> Result<(OwnershipSnapshot, Instant)> {
         let Job { run, bucket, me, .. } = self.job;
         loop {
-            let mut witness = run.evidence.read(bucket.as_ref(), me, run.timing.fresh()).await?;
+            let mut snapshot = run.evidence.read(bucket.as_ref(), me, run.timing.fresh()).await?;
             let read_at = Instant::now();
             let holds_one = |scope: &Scope| objects.iter().any(|object| scope.holds(&object.key));
-            if run.evidence.check_claims(&mut witness, me, holds_one).await {
+            if run.evidence.check_claims(&mut snapshot, me, holds_one).await {
                 self.found_dead_owner.store(true, Ordering::Relaxed);
             }
             if read_at.elapsed() <= run.timing.fresh() {
-                *lock(&self.rules) = Arc::new(self.removal.rules(&witness));
-                return Ok((witness, read_at));
+                *lock(&self.rules) = Arc::new(self.removal.rules(&snapshot));
+                return Ok((snapshot, read_at));
             }
         }
     }
@@ -210,14 +210,14 @@ impl Judge for OwnerJudge<'_> {
     }
 
     async fn judge(&self, objects: &[Listed]) -> Result<Vec<Option<Spared>>> {
-        let (mut witness, read_at) = self.refresh(objects).await?;
+        let (mut snapshot, read_at) = self.refresh(objects).await?;
         let mut verdicts = self.verdicts(objects).await?;
         let objects = &objects[..verdicts.len()];
         let to_compare =
             objects.iter().zip(&verdicts).filter(|(_, verdict)| matches!(verdict, Verdict::DeleteIfIntact));
         let intact = self.intact(to_compare.map(|(object, _)| object).collect()).await?;
         if read_at.elapsed() > self.job.run.timing.fresh() {
-            witness = self.refresh(objects).await?.0;
+            snapshot = self.refresh(objects).await?.0;
             verdicts = self.verdicts(objects).await?;
         }
 
@@ -236,7 +236,7 @@ impl Judge for OwnerJudge<'_> {
             });
         }
         if !self.job.dry_run && (spared.contains(&None) || !records.is_empty()) {
-            self.removal.confirm(&witness).await?;
+            self.removal.confirm(&snapshot).await?;
             // A record that goes on listing this deployment only keeps the key longer than it is needed.
             let write = |(key, tags, record): (&String, ObjectTags, Record)| {
                 let key = key.clone();

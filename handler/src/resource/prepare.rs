@@ -8,62 +8,62 @@ use async_trait::async_trait;
 use tokio::time::{Instant, sleep};
 
 use super::Step;
-use super::destination::Tenure;
+use super::destination::DestinationClaim;
 use super::judge::{Job, OwnerJudge, Removal};
 use super::run::Run;
 use crate::cloud::RequestType;
-use crate::owners::{Held, KeyRecorder, KeyRules, Reach, Witness};
-use crate::properties::{Deployment, Prune, Reading, destination_of};
+use crate::owners::{Held, KeyRecorder, KeyRules, OwnershipSnapshot, Reach};
+use crate::properties::{Deployment, Prune, Strictness, destination_of};
 use crate::release::{HeaderProof, Plan, Previous};
-use crate::run::{Error, Ledger, Notice, Phase, Result, lock};
+use crate::run::{Error, Notice, Phase, Progress, Result, lock};
 use crate::sync::{
-    Area, Candidates, DeleteGuard, Depth, Judge, Options, Transfer, Work, done_files, is_empty, list_destination,
+    Candidates, DeleteGuard, Depth, Judge, ListScope, Options, Transfer, Work, done_files, is_empty, list_destination,
 };
 
 pub struct Prepared<'a> {
-    pub tenure: &'a Tenure<'a>,
+    pub claim: &'a DestinationClaim<'a>,
     pub plan: Arc<Plan>,
     pub previous: Previous,
     pub recorder: Arc<KeyRecorder>,
     /// The properties of an Update's previous release, wherever that went.
     old: Option<Deployment>,
-    witness: Witness,
+    snapshot: OwnershipSnapshot,
     markers_read_at: Mutex<Instant>,
 }
 
 /// Also returns the files to write, unless an earlier invocation has done that, and the start of the prune's listing.
-pub async fn prepare<'a>(tenure: &'a mut Tenure<'_>) -> Result<(Prepared<'a>, Option<Work>, Candidates)> {
-    let (run, deployment) = (tenure.run, tenure.deployment);
+pub async fn prepare<'a>(claim: &'a mut DestinationClaim<'_>) -> Result<(Prepared<'a>, Option<Work>, Candidates)> {
+    let (run, deployment) = (claim.run, claim.deployment);
     let (cx, destination) = (run.cx, &deployment.destination);
     cx.tell(Notice::Phase(Phase::Planning));
     let old_properties = &run.event.old_resource_properties;
-    let old = Deployment::parse(old_properties, Reading::Lenient);
-    let is_in_place = !tenure.is_new && destination_of(old_properties).as_ref() == Some(destination);
-    let list = || async { Ok((tenure.bucket.list(destination.prefix.as_str(), None).await?, Instant::now())) };
-    let witness = async { Ok((tenure.witness(Duration::ZERO).await?, Instant::now())) };
-    let (plan, old_plan, (mut first_page, listed_at), (mut witness, mut read_at)) = tokio::try_join!(
+    let old = Deployment::parse(old_properties, Strictness::Lenient);
+    let is_in_place = !claim.is_new && destination_of(old_properties).as_ref() == Some(destination);
+    let list = || async { Ok((claim.bucket.list(destination.prefix.as_str(), None).await?, Instant::now())) };
+    let snapshot = async { Ok((claim.snapshot(Duration::ZERO).await?, Instant::now())) };
+    let (plan, old_plan, (mut first_page, listed_at), (mut snapshot, mut read_at)) = tokio::try_join!(
         Plan::read(cx, deployment),
         read_previous(run, Some(&old).filter(|_| is_in_place)),
         list(),
-        witness
+        snapshot
     )?;
     let plan = Arc::new(check(run, deployment, plan)?);
     if wait_for_cancelled_update(run).await? {
-        (witness, read_at) = (tenure.witness(Duration::ZERO).await?, Instant::now());
+        (snapshot, read_at) = (claim.snapshot(Duration::ZERO).await?, Instant::now());
     }
     if read_at > listed_at + run.timing.fresh() {
         first_page = list().await?.0;
     }
-    match tenure.move_in(&mut witness, &first_page).await {
+    match claim.check_existing_files(&mut snapshot, &first_page).await {
         // The claim that accounts for those files may be too new to show.
         Err(Error::Occupied { .. }) => {
             sleep(run.timing.lag()).await;
-            (witness, read_at) = (tenure.witness(Duration::ZERO).await?, Instant::now());
-            tenure.move_in(&mut witness, &first_page).await?;
+            (snapshot, read_at) = (claim.snapshot(Duration::ZERO).await?, Instant::now());
+            claim.check_existing_files(&mut snapshot, &first_page).await?;
         }
         result => result?,
     }
-    let tenure = &*tenure;
+    let claim = &*claim;
 
     let old_files = old_plan.as_ref().and_then(|old| old.as_ref().ok());
     let guard = DeleteGuard::new(deployment, &plan, old_files);
@@ -71,15 +71,15 @@ pub async fn prepare<'a>(tenure: &'a mut Tenure<'_>) -> Result<(Prepared<'a>, Op
     let is_overwritten = old.as_ref().is_some_and(|old| old.may_be_overwritten_by(deployment));
     let proofs = match old.as_ref().filter(|_| is_in_place) {
         // The CDK's handler gives some files other content types, so what it wrote is looked at.
-        Some(old) => plan.header_proofs(&old.rules, old_files.filter(|_| tenure.id.own().is_some() && !is_overwritten)),
-        None => vec![HeaderProof::Look; plan.entries.len()],
+        Some(old) => plan.header_proofs(&old.rules, old_files.filter(|_| claim.id.own().is_some() && !is_overwritten)),
+        None => vec![HeaderProof::NeedsHead; plan.entries.len()],
     };
     let if_named = if run.stack().in_rollback() != Some(false) || is_overwritten { Held::Perhaps } else { Held::Yes };
     let was_named = |at| old_files.is_some_and(|old| old.entries.find(plan.entries.name(at)).is_ok());
     let held = (0..plan.entries.len()).map(|at| if was_named(at) { if_named } else { Held::No }).collect();
-    let began_empty = tenure.is_new && is_empty(&first_page);
+    let began_empty = claim.is_new && is_empty(&first_page);
     let recorder =
-        Arc::new(KeyRecorder::new(tenure.bucket.clone(), tenure.neighbours(&witness), plan.clone(), held, began_empty));
+        Arc::new(KeyRecorder::new(claim.bucket.clone(), claim.neighbours(&snapshot), plan.clone(), held, began_empty));
     let previous = match old_plan {
         None => Previous::None,
         Some(Err(error)) => Previous::Unknown(error.to_string()),
@@ -87,19 +87,20 @@ pub async fn prepare<'a>(tenure: &'a mut Tenure<'_>) -> Result<(Prepared<'a>, Op
             old.narrowed(|name| plan.entries.find(name).is_err() && deployment.filter.includes(name)),
         )),
     };
-    let prepared = Prepared { tenure, plan, previous, recorder, old, witness, markers_read_at: Mutex::new(read_at) };
+    let prepared = Prepared { claim, plan, previous, recorder, old, snapshot, markers_read_at: Mutex::new(read_at) };
     if let Step::Delete(after) = run.step() {
         return Ok((prepared, None, Candidates::after(after)));
     }
     prepared.check_deletes(&guard).await?;
 
     let (remote, stale) = {
-        let judge = prepared.judge(&prepared.witness, true);
-        let area = Area { destination, filter: &deployment.filter, foreign: &|folder| judge.skips_folder(folder) };
-        let done = done_files(&prepared.plan, &lock(&run.ledger));
+        let judge = prepared.judge(&prepared.snapshot, true);
+        let scope =
+            ListScope { destination, filter: &deployment.filter, foreign: &|folder| judge.skips_folder(folder) };
+        let done = done_files(&prepared.plan, &lock(&run.progress));
         let until = Some(Instant::now() + (cx.deadline.stop_at - Instant::now()) / 3);
         let depth = Depth { find_stale: judge.rules().reach == Reach::All && !run.is_continued, done: &done, until };
-        list_destination(tenure.bucket.as_ref(), area, &prepared.plan, first_page, depth).await?
+        list_destination(claim.bucket.as_ref(), scope, &prepared.plan, first_page, depth).await?
     };
     let work = Work { plan: prepared.plan.clone(), remote, proofs };
     Ok((prepared, Some(work), stale))
@@ -108,15 +109,15 @@ pub async fn prepare<'a>(tenure: &'a mut Tenure<'_>) -> Result<(Prepared<'a>, Op
 impl Prepared<'_> {
     /// Makes sure of the deployment's marker, which must come before its first write.
     pub async fn open(&self) -> Result<()> {
-        self.tenure.hold(&self.witness).await?;
-        self.recorder.update(self.tenure.neighbours(&self.witness));
+        self.claim.ensure_marker(&self.snapshot).await?;
+        self.recorder.update(self.claim.neighbours(&self.snapshot));
         Ok(())
     }
 
     /// Fails if CloudFormation no longer waits for the request. It also notices owners who have arrived meanwhile.
     pub async fn may_write(&self, opened: impl Future<Output = Result<()>>) -> Result<()> {
-        let (tenure, run) = (self.tenure, self.tenure.run);
-        tenure.still_wanted(&self.witness)?;
+        let (claim, run) = (self.claim, self.claim.run);
+        claim.still_wanted(&self.snapshot)?;
         let asked = async { run.stack().ask_if_wanted().await.map(|()| Instant::now()) };
         let ((), asked) = tokio::try_join!(opened, asked)?;
         // A claim can take seconds where several writers contend for the tags.
@@ -124,53 +125,53 @@ impl Prepared<'_> {
             run.stack().ask_if_wanted().await?;
         }
         if lock(&self.markers_read_at).elapsed() > run.timing.fresh() {
-            let tags = tenure.bucket.tags().await;
+            let tags = claim.bucket.tags().await;
             *lock(&self.markers_read_at) = Instant::now();
             match tags {
                 Err(error) if error.is_transient() => return Err(error.into()),
-                tags => self.recorder.update(tenure.neighbours(&Witness { tags, ..self.witness.clone() })),
+                tags => self.recorder.update(claim.neighbours(&OwnershipSnapshot { tags, ..self.snapshot.clone() })),
             }
         }
         Ok(())
     }
 
-    pub fn transfer(&self, work: Work, ledger: Arc<Mutex<Ledger>>) -> Transfer {
-        let Tenure { run, deployment, bucket, .. } = self.tenure;
-        let transfer = Transfer::new(run.cx.clone(), bucket.clone(), work, Options::of(deployment), ledger);
+    pub fn transfer(&self, work: Work, progress: Arc<Mutex<Progress>>) -> Transfer {
+        let DestinationClaim { run, deployment, bucket, .. } = self.claim;
+        let transfer = Transfer::new(run.cx.clone(), bucket.clone(), work, Options::of(deployment), progress);
         transfer.tagged_by(self.recorder.clone()).asking_every(run.timing.poll())
     }
 
-    pub fn judge(&self, witness: &Witness, dry_run: bool) -> OwnerJudge<'_> {
-        let Tenure { run, deployment, bucket, me, .. } = self.tenure;
+    pub fn judge(&self, snapshot: &OwnershipSnapshot, dry_run: bool) -> OwnerJudge<'_> {
+        let DestinationClaim { run, deployment, bucket, me, .. } = self.claim;
         let releases = [Some(*deployment), self.old.as_ref()].into_iter().flatten();
         let sources = releases.flat_map(|release| release.source_keys_in(&me.destination.bucket)).map(str::to_owned);
         let (filter, release, own) = (&deployment.filter, Some(&*self.plan), &self.previous);
         let job = Job { run, bucket, me, deployment, filter, release, own, sources: sources.collect(), dry_run };
-        OwnerJudge::new(job, self.tenure, witness)
+        OwnerJudge::new(job, self.claim, snapshot)
     }
 
     /// Asks about other stacks' owners of the same prefix, who decide how far the prune reaches.
-    pub async fn check_co_owners(&self, witness: &mut Witness) {
-        let Tenure { run, deployment, me, .. } = self.tenure;
+    pub async fn check_co_owners(&self, snapshot: &mut OwnershipSnapshot) {
+        let DestinationClaim { run, deployment, me, .. } = self.claim;
         if deployment.prune == Prune::All {
-            run.evidence.check_claims(witness, me, |scope| scope.is(&me.destination.prefix)).await;
+            run.evidence.check_claims(snapshot, me, |scope| scope.is(&me.destination.prefix)).await;
         }
     }
 
     /// Refuses a release that would delete too much. A rollback is never refused.
     async fn check_deletes(&self, guard: &DeleteGuard<'_>) -> Result<()> {
-        let (run, mut witness) = (self.tenure.run, self.witness.clone());
-        let passes = run.with_cursor(|cursor| cursor.passes.clone());
+        let (run, mut snapshot) = (self.claim.run, self.snapshot.clone());
+        let passes = run.with_checkpoint(|checkpoint| checkpoint.passes.clone());
         let is_settled = passes.may_prune.is_some() || run.stack().in_rollback() == Some(true);
-        if !guard.applies() || is_settled || self.tenure.deployment.prune == Prune::Off {
+        if !guard.applies() || is_settled || self.claim.deployment.prune == Prune::Off {
             return Ok(());
         }
-        self.check_co_owners(&mut witness).await;
-        let judge = self.judge(&witness, true);
-        let save = |count: &_| run.with_cursor(|cursor| cursor.passes.counted = Some(Clone::clone(count)));
+        self.check_co_owners(&mut snapshot).await;
+        let judge = self.judge(&snapshot, true);
+        let save = |count: &_| run.with_checkpoint(|checkpoint| checkpoint.passes.counted = Some(Clone::clone(count)));
         let verdict = guard.check(&judge.prune_loop().count(&judge, passes.counted.unwrap_or_default(), save).await?);
         if let Err(refusal) = &verdict {
-            if witness.stack.is_some() || run.event.request_type == RequestType::Create || run.event.is_direct() {
+            if snapshot.stack.is_some() || run.event.request_type == RequestType::Create || run.event.is_direct() {
                 run.stack().confirm_direction().await?;
                 return verdict;
             }
@@ -180,20 +181,20 @@ impl Prepared<'_> {
             ));
         }
         let may_prune = Some(verdict.is_ok() && guard.allows_any());
-        run.with_cursor(|cursor| (cursor.passes.counted, cursor.passes.may_prune) = (None, may_prune));
+        run.with_checkpoint(|checkpoint| (checkpoint.passes.counted, checkpoint.passes.may_prune) = (None, may_prune));
         Ok(())
     }
 }
 
 #[async_trait]
-impl Removal for Tenure<'_> {
-    fn rules(&self, witness: &Witness) -> KeyRules {
-        Tenure::rules(self, witness)
+impl Removal for DestinationClaim<'_> {
+    fn rules(&self, snapshot: &OwnershipSnapshot) -> KeyRules {
+        DestinationClaim::rules(self, snapshot)
     }
 
-    async fn confirm(&self, witness: &Witness) -> Result<()> {
-        self.still_wanted(witness)?;
-        self.check_claim(witness).await
+    async fn confirm(&self, snapshot: &OwnershipSnapshot) -> Result<()> {
+        self.still_wanted(snapshot)?;
+        self.check_claim(snapshot).await
     }
 }
 
@@ -201,11 +202,11 @@ impl Removal for Tenure<'_> {
 /// which that one learns of the rollback. Returns whether it waited.
 async fn wait_for_cancelled_update(run: &Run<'_>) -> Result<bool> {
     let is_due = run.stack().in_rollback() == Some(true) && run.stack().still_wanted().is_ok();
-    if !is_due || run.with_cursor(|cursor| cursor.passes.waited) {
+    if !is_due || run.with_checkpoint(|checkpoint| checkpoint.passes.waited) {
         return Ok(false);
     }
     sleep(run.timing.settle()).await;
-    run.with_cursor(|cursor| cursor.passes.waited = true);
+    run.with_checkpoint(|checkpoint| checkpoint.passes.waited = true);
     Ok(true)
 }
 
@@ -227,7 +228,7 @@ fn check(run: &Run<'_>, deployment: &Deployment, plan: Plan) -> Result<Plan> {
         return Err(Error::Empty);
     }
     let fingerprint = plan.fingerprint();
-    match run.with_cursor(|cursor| cursor.sources.replace(fingerprint.clone())) {
+    match run.with_checkpoint(|checkpoint| checkpoint.sources.replace(fingerprint.clone())) {
         Some(earlier) if earlier != fingerprint => return Err(Error::SourceChanged("A source".to_owned())),
         Some(_) => {}
         None => plan.warnings.iter().for_each(|warning| run.cx.warn(warning)),

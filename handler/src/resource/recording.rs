@@ -11,16 +11,16 @@ use futures::future::{join_all, try_join_all};
 use tokio::time::{Instant, sleep};
 
 use super::prepare::Prepared;
-use crate::owners::{Checked, Coverage, Held, Neighbour, Neighbours, Witness};
+use crate::owners::{Checked, Coverage, Held, Neighbour, Neighbours, OwnershipSnapshot};
 use crate::release::HeaderProof;
 use crate::run::{Result, lock};
-use crate::sync::{Area, Remote, Work, first_strays};
+use crate::sync::{ListScope, Remote, Work, first_strays};
 
 /// Returns whether there was anything to do, which may have taken long.
-pub async fn record_shared_keys(prepared: &Prepared<'_>, witness: &Witness) -> Result<bool> {
-    let (tenure, recorder, plan) = (prepared.tenure, &prepared.recorder, &prepared.plan);
-    let run = tenure.run;
-    recorder.update(tenure.neighbours(witness));
+pub async fn record_shared_keys(prepared: &Prepared<'_>, snapshot: &OwnershipSnapshot) -> Result<bool> {
+    let (claim, recorder, plan) = (prepared.claim, &prepared.recorder, &prepared.plan);
+    let run = claim.run;
+    recorder.update(claim.neighbours(snapshot));
     let neighbours = recorder.neighbours();
     if neighbours.is_alone() {
         return Ok(false);
@@ -33,15 +33,15 @@ pub async fn record_shared_keys(prepared: &Prepared<'_>, witness: &Witness) -> R
 
     let joined = pass(prepared, 0, &keys, !is_renamed).await?;
     let coverage = if is_renamed { Coverage::None } else { neighbours.coverage_when_recorded() };
-    state_coverage(prepared, witness, coverage).await?;
+    state_coverage(prepared, snapshot, coverage).await?;
 
     keys.retain(|at| run.is_continued || recorder.held(*at) != Held::Yes || joined.contains(at));
     if !keys.is_empty() && recorder.refusal().is_none() {
-        if !is_renamed && run.with_cursor(|cursor| cursor.passes.recorded == (1, 0)) {
+        if !is_renamed && run.with_checkpoint(|checkpoint| checkpoint.passes.recorded == (1, 0)) {
             wait_for_neighbours(prepared, &neighbours, &keys).await?;
         }
         pass(prepared, 1, &keys, !is_renamed).await?;
-        state_coverage(prepared, witness, coverage).await?;
+        state_coverage(prepared, snapshot, coverage).await?;
     }
     if let Some(refusal) = recorder.refusal() {
         run.cx.warn(format!(
@@ -55,16 +55,16 @@ pub async fn record_shared_keys(prepared: &Prepared<'_>, witness: &Witness) -> R
 /// Whether the deployment is new, and is the very image of one in its stack that has been alone so far. That one is
 /// about to go, so records would only be litter. Should both stay, neither deletes a key until the other has recorded.
 async fn is_renamed(prepared: &Prepared<'_>, neighbours: &Neighbours) -> Result<bool> {
-    let (tenure, deployment) = (prepared.tenure, prepared.tenure.deployment);
+    let (claim, deployment) = (prepared.claim, prepared.claim.deployment);
     let is_twin = |other: &Neighbour| {
         other.scope.is(&neighbours.prefix) && other.other_stack.is_none() && other.coverage == Coverage::None
     };
-    let has_written = lock(&tenure.run.ledger).uploaded > 0;
-    if !tenure.is_new || has_written || neighbours.hidden.is_some() || !neighbours.list.iter().all(is_twin) {
+    let has_written = lock(&claim.run.progress).uploaded > 0;
+    if !claim.is_new || has_written || neighbours.hidden.is_some() || !neighbours.list.iter().all(is_twin) {
         return Ok(false);
     }
-    let area = Area { destination: &deployment.destination, filter: &deployment.filter, foreign: &|_| false };
-    Ok(first_strays(tenure.bucket.as_ref(), area, |key| prepared.plan.find_key(key).is_ok()).await?.is_empty())
+    let scope = ListScope { destination: &deployment.destination, filter: &deployment.filter, foreign: &|_| false };
+    Ok(first_strays(claim.bucket.as_ref(), scope, |key| prepared.plan.find_key(key).is_ok()).await?.is_empty())
 }
 
 /// Checks the entries at `positions`, from where this pass has got to. Returns those that were not as they should be.
@@ -74,8 +74,8 @@ async fn pass(
     positions: &[usize],
     start_records: bool,
 ) -> Result<HashSet<usize>> {
-    let (run, plan) = (prepared.tenure.run, &prepared.plan);
-    let reached = run.with_cursor(|cursor| cursor.passes.recorded);
+    let (run, plan) = (prepared.claim.run, &prepared.plan);
+    let reached = run.with_checkpoint(|checkpoint| checkpoint.passes.recorded);
     let (mut mended, mut asked_at) = (HashSet::new(), Instant::now());
     for chunk in
         positions[positions.partition_point(|&at| (number, at) < reached)..].chunks(run.cx.memory.concurrency())
@@ -91,9 +91,9 @@ async fn pass(
         let missing: Vec<_> = with(Checked::Missing).collect();
         write_again(prepared, &missing).await?;
         mended.extend(with(Checked::Joined).chain(missing));
-        run.with_cursor(|cursor| cursor.passes.recorded = (number, chunk.last().map_or(0, |at| at + 1)));
+        run.with_checkpoint(|checkpoint| checkpoint.passes.recorded = (number, chunk.last().map_or(0, |at| at + 1)));
     }
-    run.with_cursor(|cursor| cursor.passes.recorded = cursor.passes.recorded.max((number + 1, 0)));
+    run.with_checkpoint(|checkpoint| checkpoint.passes.recorded = checkpoint.passes.recorded.max((number + 1, 0)));
     Ok(mended)
 }
 
@@ -102,18 +102,18 @@ async fn write_again(prepared: &Prepared<'_>, positions: &[usize]) -> Result<()>
         return Ok(());
     }
     let (plan, count) = (Arc::new(prepared.plan.subset(positions.iter().copied())), positions.len());
-    let work = Work { plan, remote: vec![Remote::Absent; count], proofs: vec![HeaderProof::Look; count] };
+    let work = Work { plan, remote: vec![Remote::Absent; count], proofs: vec![HeaderProof::NeedsHead; count] };
     prepared.transfer(work, Arc::default()).run(|| prepared.may_write(async { Ok(()) })).await
 }
 
-async fn state_coverage(prepared: &Prepared<'_>, witness: &Witness, coverage: Coverage) -> Result<()> {
+async fn state_coverage(prepared: &Prepared<'_>, snapshot: &OwnershipSnapshot, coverage: Coverage) -> Result<()> {
     let coverage = if prepared.recorder.refusal().is_some() { Coverage::Failed } else { coverage };
-    prepared.tenure.state_coverage(witness, coverage).await
+    prepared.claim.state_coverage(snapshot, coverage).await
 }
 
 /// Waits until no neighbour can still be acting on what it read before the entries at `positions` were recorded.
 async fn wait_for_neighbours(prepared: &Prepared<'_>, neighbours: &Neighbours, positions: &[usize]) -> Result<()> {
-    let (run, me, since) = (prepared.tenure.run, &prepared.tenure.me, Instant::now());
+    let (run, me, since) = (prepared.claim.run, &prepared.claim.me, Instant::now());
     // An existing key is one that a neighbour may be dropping, and a neighbour without a marker cannot be asked about.
     let mut must_wait = prepared.recorder.has_adopted() || run.is_continued;
     let near =

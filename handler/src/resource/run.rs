@@ -4,10 +4,10 @@ use std::sync::{Arc, Mutex};
 
 use tokio::time::Instant;
 
-use super::{Attributes, Cursor, Step, failure_id};
+use super::{Attributes, Checkpoint, Step, failure_id};
 use crate::cloud::Event;
 use crate::owners::{Evidence, PhysicalId, StackMonitor, Timing};
-use crate::run::{Context, Ledger, Notice, lock};
+use crate::run::{Context, Notice, Progress, lock};
 
 pub struct Run<'a> {
     pub cx: &'a Context,
@@ -17,24 +17,24 @@ pub struct Run<'a> {
     pub is_continued: bool,
     pub timing: Timing,
     pub evidence: Evidence<'a>,
-    pub ledger: Arc<Mutex<Ledger>>,
-    /// The ledger is kept apart from this, because the transfer's tasks share it.
-    cursor: Mutex<Cursor>,
+    pub progress: Arc<Mutex<Progress>>,
+    /// The progress is kept apart from this, because the transfer's tasks share it.
+    checkpoint: Mutex<Checkpoint>,
     fallback: Mutex<Option<Attributes>>,
 }
 
 impl<'a> Run<'a> {
-    pub fn new(cx: &'a Context, event: &'a Event, mut cursor: Cursor) -> Self {
-        let (is_continued, timing) = (cursor != Cursor::default(), Timing::within(cx.deadline));
+    pub fn new(cx: &'a Context, event: &'a Event, mut checkpoint: Checkpoint) -> Self {
+        let (is_continued, timing) = (checkpoint != Checkpoint::default(), Timing::within(cx.deadline));
         Self {
             cx,
             event,
             began: Instant::now(),
             is_continued,
             timing,
-            evidence: Evidence::new(cx.cloud.as_ref(), event, timing, cursor.began_in_rollback),
-            ledger: Arc::new(Mutex::new(std::mem::take(&mut cursor.ledger))),
-            cursor: Mutex::new(cursor),
+            evidence: Evidence::new(cx.cloud.as_ref(), event, timing, checkpoint.began_in_rollback),
+            progress: Arc::new(Mutex::new(std::mem::take(&mut checkpoint.ledger))),
+            checkpoint: Mutex::new(checkpoint),
             fallback: Mutex::default(),
         }
     }
@@ -43,33 +43,35 @@ impl<'a> Run<'a> {
         &self.evidence.own_stack
     }
 
-    pub fn cursor(&self) -> Cursor {
-        let (ledger, began_in_rollback) = (lock(&self.ledger).clone(), self.stack().in_rollback());
-        Cursor { ledger, began_in_rollback, ..lock(&self.cursor).clone() }
+    pub fn checkpoint(&self) -> Checkpoint {
+        let (progress, began_in_rollback) = (lock(&self.progress).clone(), self.stack().in_rollback());
+        Checkpoint { ledger: progress, began_in_rollback, ..lock(&self.checkpoint).clone() }
     }
 
-    pub fn with_cursor<T>(&self, change: impl FnOnce(&mut Cursor) -> T) -> T {
-        change(&mut lock(&self.cursor))
+    pub fn with_checkpoint<T>(&self, change: impl FnOnce(&mut Checkpoint) -> T) -> T {
+        change(&mut lock(&self.checkpoint))
     }
 
     /// Forgets the work so far, so that every file is looked at again.
     pub fn start_over(&self) {
-        *lock(&self.ledger) = Ledger::default();
-        self.with_cursor(|cursor| *cursor = Cursor { added_claim: cursor.added_claim, ..Cursor::default() });
+        *lock(&self.progress) = Progress::default();
+        self.with_checkpoint(|checkpoint| {
+            *checkpoint = Checkpoint { added_claim: checkpoint.added_claim, ..Checkpoint::default() }
+        });
     }
 
     pub fn step(&self) -> Step {
-        lock(&self.cursor).step.clone()
+        lock(&self.checkpoint).step.clone()
     }
 
     pub fn set_step(&self, step: Step) {
-        lock(&self.cursor).step = step;
+        lock(&self.checkpoint).step = step;
     }
 
     pub fn set_id(&self, id: &PhysicalId) {
-        let failure = self.with_cursor(|cursor| {
-            cursor.id = Some(id.to_string());
-            failure_id(self.event, cursor)
+        let failure = self.with_checkpoint(|checkpoint| {
+            checkpoint.id = Some(id.to_string());
+            failure_id(self.event, checkpoint)
         });
         self.cx.tell(Notice::FailureId(&failure));
     }

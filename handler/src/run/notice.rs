@@ -15,7 +15,7 @@ pub enum Notice<'a> {
     Phase(Phase),
     /// The physical id to answer with, should the work die from here on.
     FailureId(&'a str),
-    /// `done` files were settled by earlier invocations.
+    /// `done` files were finished by earlier invocations.
     Planned {
         files: u64,
         bytes: u64,

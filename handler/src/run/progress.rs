@@ -13,8 +13,8 @@ const NAMED_FAILURES: usize = 5;
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default, rename_all = "PascalCase")]
-pub struct Ledger {
-    /// Sorted ranges of settled positions: each from its first to before its second.
+pub struct Progress {
+    /// Sorted ranges of the positions that are done: each from its first to before its second.
     pub done: Vec<(u32, u32)>,
     pub uploaded: u64,
     pub unchanged: u64,
@@ -40,14 +40,14 @@ pub struct Partial {
     pub crc32: u32,
 }
 
-impl Ledger {
+impl Progress {
     pub fn is_done(&self, position: u32) -> bool {
         self.done
             .get(self.done.partition_point(|&(_, end)| end <= position))
             .is_some_and(|&(start, _)| start <= position)
     }
 
-    pub fn settle(&mut self, position: u32) {
+    pub fn mark_done(&mut self, position: u32) {
         self.partial.remove(&position);
         let next = self.done.partition_point(|&(start, _)| start <= position);
         let joins_before = next > 0 && self.done[next - 1].1 >= position;

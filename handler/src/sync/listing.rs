@@ -35,14 +35,14 @@ impl Remote {
 
 /// The part of a prefix that a walk is about.
 #[derive(Clone, Copy)]
-pub struct Area<'a> {
+pub struct ListScope<'a> {
     pub destination: &'a Destination,
     pub filter: &'a Filter,
     /// Whether a folder, given as a whole key prefix, is someone else's.
     pub foreign: &'a (dyn Fn(&str) -> bool + Sync),
 }
 
-impl Area<'_> {
+impl ListScope<'_> {
     pub fn name<'k>(&self, key: &'k str) -> &'k str {
         key.strip_prefix(self.destination.prefix.as_str()).unwrap_or(key)
     }
@@ -102,7 +102,7 @@ pub fn is_empty(first: &Page) -> bool {
 /// objects that no entry names.
 pub(crate) async fn list_destination(
     bucket: &dyn Bucket,
-    area: Area<'_>,
+    scope: ListScope<'_>,
     plan: &Plan,
     mut page: Page,
     depth: Depth<'_>,
@@ -113,7 +113,7 @@ pub(crate) async fn list_destination(
     let (mut held, mut from) = (0, 0);
     // The position of the first entry that sorts after `key`.
     let past = |key: &str| plan.find_key(key).map_or_else(|at| at, |at| at + 1);
-    let ordered = !is_directory_bucket(&area.destination.bucket);
+    let ordered = !is_directory_bucket(&scope.destination.bucket);
     for number in 0.. {
         let to = match page.objects.last() {
             _ if !page.truncated => entries.len(),
@@ -121,11 +121,11 @@ pub(crate) async fn list_destination(
             _ => from,
         };
         remote[from..to].fill(Remote::Absent);
-        let mut after = area.after(&page).filter(|_| ordered);
+        let mut after = scope.after(&page).filter(|_| ordered);
         for object in page.objects {
             match plan.find_key(&object.key) {
                 Ok(at) => remote[at] = Remote::of(plan, at, &object),
-                Err(_) if sweep && !object.is_folder() && area.filter.includes(area.name(&object.key)) => {
+                Err(_) if sweep && !object.is_folder() && scope.filter.includes(scope.name(&object.key)) => {
                     held += object.key.len() + size_of::<Listed>();
                     stale.objects.push(object);
                 }
@@ -145,7 +145,7 @@ pub(crate) async fn list_destination(
         }
         let Some(after) = after else { break };
         from = past(&after).max(to);
-        page = bucket.list(area.destination.prefix.as_str(), Some(&after)).await?;
+        page = bucket.list(scope.destination.prefix.as_str(), Some(&after)).await?;
     }
     Ok((remote, stale))
 }
@@ -156,18 +156,19 @@ pub(crate) fn just_before(mut key: String) -> String {
     key
 }
 
-/// The first few files in `area` that `expected` does not take.
+/// The first few files in `scope` that `expected` does not take.
 pub(crate) async fn first_strays(
     bucket: &dyn Bucket,
-    area: Area<'_>,
+    scope: ListScope<'_>,
     expected: impl Fn(&str) -> bool,
 ) -> Result<Vec<String>> {
     let mut after = None;
     loop {
-        let page = bucket.list(area.destination.prefix.as_str(), after.as_deref()).await?;
-        after = area.after(&page);
+        let page = bucket.list(scope.destination.prefix.as_str(), after.as_deref()).await?;
+        after = scope.after(&page);
         let keys = page.objects.into_iter().filter(|object| !object.is_folder()).map(|object| object.key);
-        let strays = keys.filter(|key| area.filter.includes(area.name(key)) && !area.is_foreign(key) && !expected(key));
+        let strays =
+            keys.filter(|key| scope.filter.includes(scope.name(key)) && !scope.is_foreign(key) && !expected(key));
         let strays: Vec<_> = strays.take(3).collect();
         if !strays.is_empty() || after.is_none() {
             return Ok(strays);

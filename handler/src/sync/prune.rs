@@ -10,10 +10,10 @@ use futures::future::join_all;
 use serde::{Deserialize, Serialize};
 use tokio::time::Instant;
 
-use super::{Area, Candidates};
+use super::{Candidates, ListScope};
 use crate::cloud::{Bucket, Destination, Fault, Listed};
 use crate::properties::Filter;
-use crate::run::{Context, Error, Ledger, Notice, Phase, Result, Spared, lock};
+use crate::run::{Context, Error, Notice, Phase, Progress, Result, Spared, lock};
 
 /// The most keys that one request deletes.
 const BATCH: usize = 1_000;
@@ -73,7 +73,7 @@ pub(crate) struct PruneLoop<'a> {
     pub bucket: &'a dyn Bucket,
     pub destination: &'a Destination,
     pub filter: &'a Filter,
-    pub ledger: &'a Mutex<Ledger>,
+    pub progress: &'a Mutex<Progress>,
     pub continue_on_error: bool,
     /// Tell the observer what would go, and delete nothing.
     pub dry_run: bool,
@@ -107,9 +107,9 @@ impl PruneLoop<'_> {
             reached(&after);
             candidates = self.list(judge, after, true, |_| {}).await?;
         }
-        match &*lock(self.ledger) {
-            ledger if ledger.failed == 0 => Ok(()),
-            ledger => Err(ledger.summary(ledger.uploaded + ledger.unchanged + ledger.deleted, 0)),
+        match &*lock(self.progress) {
+            progress if progress.failed == 0 => Ok(()),
+            progress => Err(progress.summary(progress.uploaded + progress.unchanged + progress.deleted, 0)),
         }
     }
 
@@ -147,16 +147,18 @@ impl PruneLoop<'_> {
     ) -> Result<Candidates> {
         self.cx.deadline.check()?;
         let until = Instant::now() + (self.cx.deadline.stop_at - Instant::now()) / 4;
-        let area = Area { destination: self.destination, filter: self.filter, foreign: &|it| judge.skips_folder(it) };
+        let scope =
+            ListScope { destination: self.destination, filter: self.filter, foreign: &|it| judge.skips_folder(it) };
         let mut candidates = Candidates::after(after);
         for _ in 0..PAGES_AT_ONCE {
             let Some(after) = candidates.more_after.as_deref() else { break };
             let page =
                 self.bucket.list(self.destination.prefix.as_str(), Some(after).filter(|it| !it.is_empty())).await?;
-            candidates.more_after = area.after(&page).and_then(|it| if may_jump { judge.resume(it) } else { Some(it) });
+            candidates.more_after =
+                scope.after(&page).and_then(|it| if may_jump { judge.resume(it) } else { Some(it) });
             let mut objects = page.objects;
-            objects.retain(|object| self.filter.includes(area.name(&object.key)));
-            saw(objects.iter().filter(|it| !it.is_folder() && !area.is_foreign(&it.key)).count() as u64);
+            objects.retain(|object| self.filter.includes(scope.name(&object.key)));
+            saw(objects.iter().filter(|it| !it.is_folder() && !scope.is_foreign(&it.key)).count() as u64);
             candidates.objects.extend(objects.into_iter().filter(|object| judge.is_candidate(object)));
             if Instant::now() >= until {
                 break;
@@ -176,7 +178,7 @@ impl PruneLoop<'_> {
         };
         let kept: HashSet<&String> = failures.iter().map(|(key, _)| key).collect();
         for Listed { key, .. } in batch.iter().filter(|object| !kept.contains(&object.key)) {
-            lock(self.ledger).deleted += 1;
+            lock(self.progress).deleted += 1;
             self.cx.tell(Notice::Deleted { key });
         }
         for (key, error) in &failures {
@@ -184,7 +186,7 @@ impl PruneLoop<'_> {
                 self.cx
                     .tell(Notice::Spared { key, why: &Spared::Doubt("it was written after it was listed".to_owned()) });
             } else if self.continue_on_error {
-                lock(self.ledger).fail(&error.clone().into());
+                lock(self.progress).fail(&error.clone().into());
             } else {
                 return Err(Error::Call(error.clone()));
             }

@@ -35,7 +35,7 @@ use super::Remote;
 use crate::cloud::{Algorithm, Bucket, Fault, Headers};
 use crate::properties::{Deployment, Rewrite};
 use crate::release::{HeaderProof, Plan};
-use crate::run::{Context, Error, Ledger, Notice, Partial, Phase, Result, lock};
+use crate::run::{Context, Error, Notice, Partial, Phase, Progress, Result, lock};
 
 /// How long writes that are in flight may go on after a failure, so that none lands in the rollback that follows.
 const DRAIN: Duration = Duration::from_secs(3);
@@ -68,13 +68,13 @@ fn order_of_work(plan: &Plan) -> Vec<u32> {
 }
 
 /// By position in the plan, whether an earlier invocation has dealt with the file. It is empty if none has.
-pub(crate) fn done_files(plan: &Plan, ledger: &Ledger) -> Vec<bool> {
-    if ledger.done.is_empty() {
+pub(crate) fn done_files(plan: &Plan, progress: &Progress) -> Vec<bool> {
+    if progress.done.is_empty() {
         return Vec::new();
     }
     let mut done = vec![false; plan.entries.len()];
     for (position, at) in order_of_work(plan).into_iter().enumerate() {
-        done[at as usize] = ledger.is_done(position as u32);
+        done[at as usize] = progress.is_done(position as u32);
     }
     done
 }
@@ -93,7 +93,7 @@ pub struct Transfer {
     options: Options,
     /// Positions in the plan, by stage, source and offset.
     order: Vec<u32>,
-    ledger: Arc<Mutex<Ledger>>,
+    progress: Arc<Mutex<Progress>>,
     budget: Budget,
     /// Files in flight.
     slots: Semaphore,
@@ -111,7 +111,13 @@ pub struct Transfer {
 }
 
 impl Transfer {
-    pub fn new(cx: Context, bucket: Arc<dyn Bucket>, work: Work, options: Options, ledger: Arc<Mutex<Ledger>>) -> Self {
+    pub fn new(
+        cx: Context,
+        bucket: Arc<dyn Bucket>,
+        work: Work,
+        options: Options,
+        progress: Arc<Mutex<Progress>>,
+    ) -> Self {
         let order = order_of_work(&work.plan);
         Self {
             budget: Budget::new(cx.memory.budget()),
@@ -128,7 +134,7 @@ impl Transfer {
             work,
             options,
             order,
-            ledger,
+            progress,
         }
     }
 
@@ -146,7 +152,7 @@ impl Transfer {
         let this = Arc::new(self);
         let plan = &this.work.plan;
         let bytes = (0..plan.entries.len()).fold(0, |sum: u64, at| sum.saturating_add(plan.entries[at].extent.size));
-        let before = lock(&this.ledger).clone();
+        let before = lock(&this.progress).clone();
         let (files, done) = (this.order.len() as u64, before.uploaded + before.unchanged + before.failed);
         this.cx.tell(Notice::Planned { files, bytes, done });
 
@@ -194,14 +200,14 @@ impl Transfer {
         let mut units = JoinSet::new();
         let mut batch = Batch::default();
         for position in positions {
-            if lock(&self.ledger).is_done(position) {
+            if lock(&self.progress).is_done(position) {
                 continue;
             }
             if self.proceed().is_err() {
                 break;
             }
             let file = File::new(self, position);
-            if file.settle_at_sight() {
+            if file.finish_if_decided() {
                 continue;
             }
             if !batch.is_empty() && (file.is_large() || !batch.has_room_for(&file)) {
@@ -248,21 +254,21 @@ impl Transfer {
         }
     }
 
-    fn conclude(&self, mut positions: Range<u32>, before: &Ledger) -> Result<()> {
+    fn conclude(&self, mut positions: Range<u32>, before: &Progress) -> Result<()> {
         if let Some(failure) = self.failure.borrow().clone() {
             return Err(failure);
         }
-        let mut ledger = lock(&self.ledger);
-        if !positions.all(|position| ledger.is_done(position)) {
+        let mut progress = lock(&self.progress);
+        if !positions.all(|position| progress.is_done(position)) {
             // A comparison cannot be resumed. One that a whole invocation did not finish gives way to a write, which can.
-            if *ledger == *before {
-                ledger.partial.extend(lock(&self.comparing).drain(..).map(|position| (position, Partial::default())));
+            if *progress == *before {
+                progress.partial.extend(lock(&self.comparing).drain(..).map(|position| (position, Partial::default())));
             }
             return Err(Error::OutOfTime);
         }
-        if ledger.failed > 0 {
-            let succeeded = ledger.uploaded + ledger.unchanged;
-            return Err(ledger.summary(succeeded, self.order.len() as u64 - succeeded - ledger.failed));
+        if progress.failed > 0 {
+            let succeeded = progress.uploaded + progress.unchanged;
+            return Err(progress.summary(succeeded, self.order.len() as u64 - succeeded - progress.failed));
         }
         Ok(())
     }

@@ -5,9 +5,9 @@ use std::time::Duration;
 
 use bucket_deployer::context::{Context, Deadline, Notice, Observer, lock};
 use bucket_deployer::event::RequestType;
-use bucket_deployer::lifecycle::{Cursor, Ending, failure_id, handle};
 use bucket_deployer::limits::Memory;
 use bucket_deployer::response::Answer;
+use bucket_deployer::{Checkpoint, Ending, failure_id, handle};
 use futures::future::select_all;
 use tokio::task::{JoinHandle, spawn_local};
 use tokio::time::{Instant, sleep, timeout};
@@ -76,7 +76,7 @@ impl Observer for Supervisor {
 
 async fn invoke(world: &World, number: usize) -> Answer {
     let Request { event, trouble, .. } = world.state().requests[number].clone();
-    let failure_id = Mutex::new(failure_id(&event, &Cursor::default()));
+    let failure_id = Mutex::new(failure_id(&event, &Checkpoint::default()));
     let supervisor = Arc::new(Supervisor { world: world.clone(), number, failure_id });
     let aws = Aws {
         world: world.clone(),
@@ -92,21 +92,21 @@ async fn invoke(world: &World, number: usize) -> Answer {
         observer: supervisor.clone(),
     };
     if let Trouble::Crash { after, retried } = trouble {
-        match timeout(Duration::from_millis(after), handle(&cx, &event, Cursor::default())).await {
+        match timeout(Duration::from_millis(after), handle(&cx, &event, Checkpoint::default())).await {
             Ok(Ending::Answered(answer)) => return answer,
             _ if retried => world.state().note(format!("  #{number} dies, and is retried")),
             _ => return Answer { id: lock(&supervisor.failure_id).clone(), result: Err("killed".to_owned()) },
         }
     }
-    let mut cursor = Cursor::default();
+    let mut checkpoint = Checkpoint::default();
     loop {
         if let Trouble::ShortTimeout(time) = trouble {
             let stop_at = Instant::now() + Duration::from_millis(time);
             cx.deadline = Deadline { stop_at, drop_at: stop_at + Duration::from_secs(60) };
         }
-        match handle(&cx, &event, cursor).await {
+        match handle(&cx, &event, checkpoint).await {
             Ending::Answered(answer) => return answer,
-            Ending::Paused { cursor: Some(next), .. } => cursor = *next,
+            Ending::Paused { cursor: Some(next), .. } => checkpoint = *next,
             Ending::Paused { failure_id, .. } => return Answer { id: failure_id, result: Err("timed out".to_owned()) },
         }
         world.state().note(format!("  #{number} continues"));

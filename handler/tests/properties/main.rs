@@ -2,8 +2,8 @@
 
 mod filters;
 mod formats;
-mod ledger;
 mod naive;
+mod progress;
 mod response;
 mod skipping;
 mod substitution;

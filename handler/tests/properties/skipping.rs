@@ -89,7 +89,7 @@ fn cases() -> impl Iterator<Item = Case> {
             listed: bit(6),
             large: bit(7),
             size_known: bit(8),
-            proof: [HeaderProof::Vouched, HeaderProof::Look, HeaderProof::Changed][number >> 9],
+            proof: [HeaderProof::KnownEqual, HeaderProof::NeedsHead, HeaderProof::Changed][number >> 9],
         }
     })
 }
@@ -98,13 +98,14 @@ fn cases() -> impl Iterator<Item = Case> {
 fn a_file_is_skipped_exactly_when_bytes_and_headers_are_proven_equal() {
     for case in cases() {
         let bytes = case.same_bytes && (!case.kms || case.has_sha256);
-        let headers = case.proof == HeaderProof::Vouched || (case.proof == HeaderProof::Look && case.same_headers);
+        let headers =
+            case.proof == HeaderProof::KnownEqual || (case.proof == HeaderProof::NeedsHead && case.same_headers);
         let (verdict, asked) = case.decide(case.facts(&Headers::default()));
         assert_eq!(verdict == Verdict::Keep, bytes && headers, "{verdict:?}: {case:?}");
 
         let reads = asked.iter().filter(|&&asked| asked != Verdict::NeedHead).count();
         assert!(!case.large || reads <= 1, "a large file is read twice: {case:?}");
-        if bytes && case.proof == HeaderProof::Vouched && case.listed && !case.kms && !case.large {
+        if bytes && case.proof == HeaderProof::KnownEqual && case.listed && !case.kms && !case.large {
             assert!(!asked.contains(&Verdict::NeedHead), "the listing was proof enough: {case:?}");
         }
     }
@@ -119,7 +120,7 @@ fn some_facts_decide_without_reading_the_file() {
         assert_eq!(case.decide(Facts { remote: Remote::Absent, ..facts.clone() }), written(Change::New));
         assert_eq!(case.decide(Facts { remote: Remote::OtherSize, ..facts.clone() }), written(Change::Bytes));
         assert_eq!(case.decide(Facts { always: true, ..facts.clone() }), written(Change::Always));
-        if case.proof == HeaderProof::Vouched {
+        if case.proof == HeaderProof::KnownEqual {
             let facts = Facts { head: Some(Box::new(case.head())), ..facts };
             assert_eq!(Facts { source_etag: case.head().etag, ..facts.clone() }.verdict(), Verdict::Keep);
             assert_eq!(Facts { size: Some(1), ..facts.clone() }.verdict(), Verdict::Write(Change::Bytes));

@@ -32,7 +32,7 @@ macro_rules! variants {
     ($($owner:ident { $($variant:ident $({ $($field:tt: $type:ty),* })?),* $(,)? })*) => {$(
         let value = crate::checks::value::<$owner>();
         match &value {
-            $($owner::$variant { $($($field: _),*)? } => {
+            $($owner::$variant $({ $($field: _),* })? => {
                 $($(
                     #[allow(irrefutable_let_patterns, reason = "an enum may have one variant")]
                     if let $owner::$variant { $field: field, .. } = &value {

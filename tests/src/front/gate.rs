@@ -7,7 +7,7 @@ use tokio::sync::watch;
 use super::Call;
 use crate::sync::block_on;
 
-const PATIENCE: Duration = Duration::from_secs(120);
+const TIMEOUT: Duration = Duration::from_secs(120);
 
 /// Dropping it lets the requests go on.
 pub struct Gate {
@@ -33,7 +33,7 @@ impl Gate {
     pub fn reached(&self) -> Call {
         let mut reached = self.reached.clone();
         let call = block_on(async {
-            tokio::time::timeout(PATIENCE, reached.wait_for(Option::is_some)).await.ok()?.ok()?.clone()
+            tokio::time::timeout(TIMEOUT, reached.wait_for(Option::is_some)).await.ok()?.ok()?.clone()
         });
         call.expect("no request reached the gate")
     }

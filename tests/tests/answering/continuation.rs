@@ -66,7 +66,7 @@ fn between_files_and_stages() {
     assert_eq!(outcome.response().counts(), (3, 1, 1));
     assert_eq!(outcome.written(), ["a.js", "b.js", "index.html"]);
     let mut later = outcome.calls.iter().skip_while(|call| !call.is("Invoke"));
-    assert!(later.all(|call| call.key != "a.js" && call.key != "same.txt"), "a settled file was looked at again");
+    assert!(later.all(|call| call.key != "a.js" && call.key != "same.txt"), "a finished file was looked at again");
     assert_eq!(aws.site().markers().len(), 1);
     stack.delete().assert_success();
     assert_eq!(aws.site().keys(), NONE);

@@ -44,7 +44,7 @@ fn release(aws: &Testbed) -> Props {
     files(aws, &["a", "b", "index.html"]).set("DistributionId", "E1")
 }
 
-/// Asserts that all of `release` was done, with the stack as a witness and without a warning.
+/// Asserts that all of `release` was done, with the stack read and without a warning.
 #[track_caller]
 fn assert_deployed(aws: &Testbed, function: &Function) {
     assert_eq!(aws.site().keys(), ["a", "b", "index.html"]);

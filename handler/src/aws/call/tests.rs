@@ -75,7 +75,7 @@ async fn no_route_to_an_optional_service_costs_seconds_once() {
     let (calls, began) = (Calls::new(TIMING), Instant::now());
     succeed(&calls, call("s3:put")).await;
     for action in ["cloudformation:describe", "cloudformation:list"] {
-        let silent = calls.run(call(action).with(Persistence::Optional), None, std::future::pending::<Result<(), _>>);
+        let silent = calls.run(call(action).with(RetryPolicy::Optional), None, std::future::pending::<Result<(), _>>);
         assert_eq!(silent.await.unwrap_err().fault(), Fault::Unreachable);
         assert_eq!(began.elapsed().as_secs(), 12);
     }
@@ -83,7 +83,7 @@ async fn no_route_to_an_optional_service_costs_seconds_once() {
 
 #[tokio::test(start_paused = true)]
 async fn an_optional_service_that_has_replied_is_never_taken_for_one_without_a_route() {
-    let (calls, describe) = (Calls::new(TIMING), || call("describe").with(Persistence::Optional));
+    let (calls, describe) = (Calls::new(TIMING), || call("describe").with(RetryPolicy::Optional));
     assert_eq!(meeting(&calls, describe(), Fault::Unreachable, 3).await.0, None);
     assert_eq!(meeting(&calls, describe(), Fault::Unreachable, 100).await.0, None);
     assert_eq!(meeting(&calls, describe(), Fault::Unreachable, 900).await.0, Some(Fault::Transient));
@@ -99,7 +99,7 @@ async fn a_reply_may_take_any_time_while_its_bytes_move() {
         }
         Ok(())
     };
-    Calls::new(TIMING).run(call("get").with(Persistence::Once), None, trickle).await.unwrap();
+    Calls::new(TIMING).run(call("get").with(RetryPolicy::Once), None, trickle).await.unwrap();
 }
 
 /// The uploads share the link evenly and show no progress, as when the kernel has taken each body whole.

@@ -7,7 +7,7 @@ use aws_sdk_s3::Client;
 use aws_sdk_s3::types::{Delete, ObjectIdentifier};
 use tokio::time::{Instant, sleep};
 
-use super::destination::{Destination, request};
+use super::destination::{DestinationBucket, request};
 use super::fields;
 use crate::aws::call::Call;
 use crate::aws::failure::Failure;
@@ -25,7 +25,7 @@ pub struct Target<'a> {
 
 type Failures = Vec<(String, CallError)>;
 
-impl Destination {
+impl DestinationBucket {
     /// The right to delete may be new. It is waited for here, so that each attempt begins with the condition again.
     pub(super) async fn delete_targets(&self, mut targets: Vec<Target<'_>>) -> Failures {
         let (began, mut attempts, mut lasting) = (Instant::now(), 0, Vec::new());

@@ -17,7 +17,7 @@ use super::delete::Target;
 use super::fields::{self, with_headers};
 use super::replay::Replay;
 use super::{Place, Role};
-use crate::aws::call::{Call, Persistence, Retry};
+use crate::aws::call::{Call, Retry, RetryPolicy};
 use crate::aws::failure::Failure;
 use crate::aws::{Aws, s3control};
 use crate::cloud::*;
@@ -32,13 +32,13 @@ macro_rules! request {
 }
 pub(super) use request;
 
-pub struct Destination {
+pub struct DestinationBucket {
     pub(super) place: Place,
     pub(super) access: BucketAccess,
     replay: Replay,
 }
 
-impl Destination {
+impl DestinationBucket {
     pub fn new(aws: &Aws, access: &BucketAccess) -> Self {
         Self {
             place: Place { aws: aws.clone(), bucket: access.name.clone(), role: Role::Destination },
@@ -92,7 +92,7 @@ impl Destination {
 }
 
 #[async_trait]
-impl Bucket for Destination {
+impl Bucket for DestinationBucket {
     async fn list(&self, prefix: &str, after: Option<&str>) -> CallResult<Page> {
         let attempt = |client: Client| async move {
             let request = request!(self, client.list_objects_v2()).prefix(prefix).encoding_type(EncodingType::Url);
@@ -340,7 +340,7 @@ impl Bucket for Destination {
             Ok(request!(self, client.put_bucket_tagging()).tagging(fields::tag_set(tags)?).send().await.map(drop)?)
         };
         self.place
-            .run(self.place.call(("PutBucketTagging", "s3:PutBucketTagging"), "").with(Persistence::Once), attempt)
+            .run(self.place.call(("PutBucketTagging", "s3:PutBucketTagging"), "").with(RetryPolicy::Once), attempt)
             .await
     }
 

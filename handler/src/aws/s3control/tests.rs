@@ -17,12 +17,12 @@ const STACK: &str = "arn:aws:cloudformation:eu-west-1:123456789012:stack/web/1";
 
 /// Records each request as "METHOD URI BODY", and answers without a network.
 #[derive(Clone, Debug, Default)]
-struct Recorder {
+struct FakeService {
     deny_control: bool,
     requests: Arc<Mutex<Vec<String>>>,
 }
 
-impl HttpConnector for Recorder {
+impl HttpConnector for FakeService {
     fn call(&self, request: HttpRequest) -> HttpConnectorFuture {
         let body = String::from_utf8_lossy(request.body().bytes().unwrap());
         let mut requests = self.requests.lock().unwrap();
@@ -44,8 +44,8 @@ impl HttpConnector for Recorder {
 }
 
 async fn requests_for(change: TagChange, deny_control: bool, endpoint: Option<&str>) -> Vec<String> {
-    let recorder = Recorder { deny_control, ..Recorder::default() };
-    let connector = SharedHttpConnector::new(recorder.clone());
+    let service = FakeService { deny_control, ..FakeService::default() };
+    let connector = SharedHttpConnector::new(service.clone());
     let mut config = SdkConfig::builder()
         .behavior_version(BehaviorVersion::latest())
         .region(Region::new("eu-west-1"))
@@ -57,7 +57,7 @@ async fn requests_for(change: TagChange, deny_control: bool, endpoint: Option<&s
     let aws = Aws::new(config.build(), connector, Trust::default(), timing).unwrap();
     let bucket = aws.bucket(&BucketAccess { name: "site".to_owned(), ..BucketAccess::default() });
     change_tags(bucket.as_ref(), STACK, &change).await.unwrap();
-    recorder.requests.lock().unwrap().clone()
+    service.requests.lock().unwrap().clone()
 }
 
 fn claim() -> TagChange {

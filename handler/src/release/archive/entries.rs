@@ -46,7 +46,7 @@ impl Entries {
         self.recorded.get(self.list[at].recorded as usize).copied()
     }
 
-    /// Where `name` is, or would be, once the entries are settled.
+    /// Where `name` is, or would be, once the entries are sorted.
     pub fn find(&self, name: &str) -> Result<usize, usize> {
         self.list.binary_search_by(|entry| name_in(&self.names, entry).cmp(name))
     }
@@ -85,7 +85,7 @@ impl Entries {
     }
 
     /// Sorts by name, keeps the last entry of each name, and drops those that `wanted` does not take.
-    pub(crate) fn settle(&mut self, wanted: impl Fn(&str) -> bool) {
+    pub(crate) fn sort_and_filter(&mut self, wanted: impl Fn(&str) -> bool) {
         let names = &self.names;
         self.list.retain(|entry| wanted(name_in(names, entry)));
         self.list

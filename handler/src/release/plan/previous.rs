@@ -10,9 +10,9 @@ use crate::properties::Rules;
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum HeaderProof {
     /// The previous release wrote the key with the headers that it is to have now.
-    Vouched,
+    KnownEqual,
     /// A look at the object will tell.
-    Look,
+    NeedsHead,
     /// They changed in a way that a look could miss.
     Changed,
 }
@@ -36,13 +36,13 @@ impl Plan {
             let if_written = *known.entry((self.entries[at].profile, rules.classify(name))).or_insert_with_key(|key| {
                 let (before, now) = (rules.headers(&key.1), &self.profile(at).headers);
                 match before == *now {
-                    true => HeaderProof::Vouched,
+                    true => HeaderProof::KnownEqual,
                     false if before.differs_unseen(now) => HeaderProof::Changed,
-                    false => HeaderProof::Look,
+                    false => HeaderProof::NeedsHead,
                 }
             });
             let written = files.is_some_and(|files| files.entries.find(name).is_ok());
-            if if_written == HeaderProof::Vouched && !written { HeaderProof::Look } else { if_written }
+            if if_written == HeaderProof::KnownEqual && !written { HeaderProof::NeedsHead } else { if_written }
         };
         (0..self.entries.len()).map(proof).collect()
     }

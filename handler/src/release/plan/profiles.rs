@@ -35,8 +35,8 @@ impl Plan {
         let mut used = vec![false; rules.list.len()];
         for at in 0..self.entries.len() {
             let source = usize::from(self.entries[at].source);
-            let markers = deployment.sources.get(source).map(|spec| &spec.markers).filter(|pairs| !pairs.is_empty());
-            let kind = (rules.classify(self.entries.name(at)), markers.map(|_| source));
+            let of_source = deployment.sources.get(source).map(|spec| &spec.markers).filter(|pairs| !pairs.is_empty());
+            let kind = (rules.classify(self.entries.name(at)), of_source.map(|_| source));
             if let Some(&profile) = known.get(&kind) {
                 self.entries[at].profile = profile;
             } else {
@@ -44,7 +44,7 @@ impl Plan {
                 class.matched.iter().for_each(|&rule| used[rule] = true);
                 let headers = rules.headers(class);
                 check_totals(&headers).map_err(|problem| self.fault(at, format!("gets from its Rules {problem}")))?;
-                let pairs = markers.into_iter().flatten().chain(rules.substitutions(class)).collect();
+                let pairs = of_source.into_iter().flatten().chain(rules.substitutions(class)).collect();
                 let substitution = substitution(&mut substitutions, pairs)?;
                 self.entries[at].profile = self.profiles.len() as u32;
                 self.profiles.push(Arc::new(Profile { headers, stage: rules.stage(class), substitution }));

@@ -71,7 +71,7 @@ impl Batch {
     }
 }
 
-/// Settles a file if a look at the object is all that it takes; otherwise returns it, to be read.
+/// Marks a file as done if a look at the object is all that it takes. Otherwise it returns the file, to be read.
 async fn examine(mut file: File<'_>) -> Option<File<'_>> {
     if file.facts.verdict() != Verdict::NeedHead {
         return Some(file);
@@ -79,7 +79,7 @@ async fn examine(mut file: File<'_>) -> Option<File<'_>> {
     let _slot = file.transfer.slots.acquire().await;
     let outcome = file.examine().await.map(|verdict| file.without_writing(verdict));
     match outcome.transpose() {
-        Some(result) => file.settle(result),
+        Some(result) => file.finish(result),
         None => return Some(file),
     }
     None
@@ -90,7 +90,7 @@ async fn read_and_write(files: Vec<File<'_>>) {
     let range = first.extent().offset..last.extent().range().end;
     let packed = match read(first, range.clone()).await {
         Ok(packed) => packed,
-        Err(error) => return files.iter().for_each(|file| file.settle(Err(error.clone()))),
+        Err(error) => return files.iter().for_each(|file| file.finish(Err(error.clone()))),
     };
     join_all(files.into_iter().map(|mut file| {
         let own = file.extent().range();
@@ -98,7 +98,7 @@ async fn read_and_write(files: Vec<File<'_>>) {
         async move {
             let _slot = file.transfer.slots.acquire().await;
             let result = Box::pin(write(&mut file, packed)).await;
-            file.settle(result);
+            file.finish(result);
         }
     }))
     .await;

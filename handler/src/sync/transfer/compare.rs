@@ -38,7 +38,7 @@ pub(crate) async fn unchanged_keys(
     positions.sort_unstable();
     let remote = positions.iter().map(|&at| Remote::of(plan, at, objects[&at])).collect();
     let work =
-        Work { proofs: vec![HeaderProof::Vouched; positions.len()], plan: Arc::new(plan.subset(positions)), remote };
+        Work { proofs: vec![HeaderProof::KnownEqual; positions.len()], plan: Arc::new(plan.subset(positions)), remote };
     let findings = Arc::new(Findings::default());
     let cx = Context { observer: findings.clone(), ..cx.clone() };
     let options = Options { dry_run: true, continue_on_error: true, rewrite_always: false };

@@ -71,10 +71,10 @@ impl<'a> File<'a> {
         decoded + self.profile().substitution.as_ref().map_or(0, |pass| pass.bound(extent.size).min(PART))
     }
 
-    /// Settles the file if what is known already leaves nothing to do.
-    pub fn settle_at_sight(&self) -> bool {
+    /// Marks the file as done if what is known already leaves nothing to do.
+    pub fn finish_if_decided(&self) -> bool {
         let outcome = self.without_writing(self.facts.verdict());
-        outcome.map(|outcome| self.settle(Ok(outcome))).is_some()
+        outcome.map(|outcome| self.finish(Ok(outcome))).is_some()
     }
 
     /// The outcome of a verdict that calls for no further request.
@@ -106,7 +106,7 @@ impl<'a> File<'a> {
     async fn look(&self) -> Result<Option<Head>> {
         let (bucket, key) = (&self.transfer.bucket, self.key());
         let Some(mut head) = bucket.head(&key).await? else { return Ok(None) };
-        if self.facts.proof == HeaderProof::Look && (head.has_tags || !self.facts.headers.tags.is_empty()) {
+        if self.facts.proof == HeaderProof::NeedsHead && (head.has_tags || !self.facts.headers.tags.is_empty()) {
             head.headers.tags = match bucket.object_tags(&key).await {
                 Err(error) if error.fault() == Fault::Missing => return Ok(None),
                 tags => tags?,
@@ -137,19 +137,19 @@ impl<'a> File<'a> {
     }
 
     /// Records how the file ended. One that ran out of time stays open for the next invocation.
-    pub fn settle(&self, result: Result<Outcome>) {
+    pub fn finish(&self, result: Result<Outcome>) {
         let outcome = match result {
             Err(Error::OutOfTime) => return,
             result => result.unwrap_or_else(Outcome::Failed),
         };
         {
-            let mut ledger = lock(&self.transfer.ledger);
-            ledger.settle(self.position);
+            let mut progress = lock(&self.transfer.progress);
+            progress.mark_done(self.position);
             match &outcome {
-                Outcome::Unchanged => ledger.unchanged += 1,
-                Outcome::Written(_) => ledger.uploaded += 1,
+                Outcome::Unchanged => progress.unchanged += 1,
+                Outcome::Written(_) => progress.uploaded += 1,
                 Outcome::Failed(error) => {
-                    ledger.fail(error);
+                    progress.fail(error);
                     self.transfer.fail(error);
                 }
             }

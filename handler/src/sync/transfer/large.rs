@@ -10,12 +10,12 @@ impl File<'_> {
     pub async fn run_large(mut self, lane: Lane) {
         let _slot = self.transfer.slots.acquire().await;
         let result = self.write_large(lane).await;
-        self.settle(result);
+        self.finish(result);
     }
 
     pub async fn write_large(&mut self, lane: Lane) -> Result<Outcome> {
         self.transfer.proceed()?;
-        let begun = lock(&self.transfer.ledger).partial.contains_key(&self.position);
+        let begun = lock(&self.transfer.progress).partial.contains_key(&self.position);
         let verdict = if begun { Verdict::Write(Change::Unproven) } else { self.compare(lane).await? };
         let (Verdict::Write(change), None) = (verdict, self.without_writing(verdict)) else {
             return Ok(self.without_writing(verdict).unwrap_or(Outcome::Unchanged));
@@ -24,7 +24,7 @@ impl File<'_> {
         match self.send(lane, change).await {
             // A lifecycle rule ended the upload, or it was completed and the reply got lost.
             Err(Error::Call(error)) if error.fault() == Fault::Missing && error.code() == "NoSuchUpload" => {
-                lock(&self.transfer.ledger).partial.remove(&self.position);
+                lock(&self.transfer.progress).partial.remove(&self.position);
                 self.send(lane, change).await
             }
             result => result,

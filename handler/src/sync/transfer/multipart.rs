@@ -78,8 +78,8 @@ impl File<'_> {
 
     /// Some stores refuse to copy a part into an upload that has checksums. The bytes are then read and sent, with them.
     pub async fn copy_or_upload_in_parts(&self, lane: Lane, change: Change) -> Result<Outcome> {
-        // Only sent parts are counted in the ledger, and they have another size than copied ones.
-        let was_refused = lock(&self.transfer.ledger).partial.get(&self.position).is_some_and(|it| it.parts > 0);
+        // Only sent parts are counted in the progress, and they have another size than copied ones.
+        let was_refused = lock(&self.transfer.progress).partial.get(&self.position).is_some_and(|it| it.parts > 0);
         if !was_refused {
             let open = self.open().await?;
             match self.copy_in_parts(&open, lane).await {
@@ -88,7 +88,7 @@ impl File<'_> {
                         && matches!(error.fault(), Fault::Refused | Fault::Unsupported) =>
                 {
                     self.abort(&open.upload).await?;
-                    lock(&self.transfer.ledger).partial.remove(&self.position);
+                    lock(&self.transfer.progress).partial.remove(&self.position);
                 }
                 result => return result.map(|()| Outcome::Written(change)),
             }
@@ -115,7 +115,7 @@ impl File<'_> {
 
     async fn open(&self) -> Result<Open> {
         let transfer = self.transfer;
-        let inherited = lock(&transfer.ledger).partial.get(&self.position).and_then(|partial| partial.upload.clone());
+        let inherited = lock(&transfer.progress).partial.get(&self.position).and_then(|partial| partial.upload.clone());
         if let Some(upload) = inherited {
             let had = transfer.bucket.parts(&upload).await?.into_iter().map(|part| (part.number, part)).collect();
             return Ok(Open { upload, had });
@@ -129,7 +129,7 @@ impl File<'_> {
             upload = self.start(transfer.algorithm(self.facts.headers)).await?;
         }
         let partial = Partial { upload: Some(upload.clone()), ..Partial::default() };
-        lock(&transfer.ledger).partial.insert(self.position, partial);
+        lock(&transfer.progress).partial.insert(self.position, partial);
         Ok(Open { upload, had: BTreeMap::new() })
     }
 
@@ -161,7 +161,7 @@ impl File<'_> {
     /// no part is sent twice.
     async fn resume_point(&self, open: &Open, part_size: u64) -> Result<Option<Resume>> {
         let Partial { parts, crc32, .. } =
-            lock(&self.transfer.ledger).partial.get(&self.position).cloned().unwrap_or_default();
+            lock(&self.transfer.progress).partial.get(&self.position).cloned().unwrap_or_default();
         let extent = self.extent();
         let seekable =
             matches!(extent.packing, Packing::Bare | Packing::Stored) && self.profile().substitution.is_none();
@@ -197,15 +197,15 @@ impl File<'_> {
     ) -> Result<Part> {
         let part = match open.had.get(&number) {
             Some(part) => part.clone(),
-            None => write.await.inspect(|_| lock(&self.transfer.ledger).parts += 1)?,
+            None => write.await.inspect(|_| lock(&self.transfer.progress).parts += 1)?,
         };
         self.advance(size);
         Ok(part)
     }
 
     fn reached(&self, parts: u32, crc32: u32) {
-        let mut ledger = lock(&self.transfer.ledger);
-        if let Some(partial) = ledger.partial.get_mut(&self.position).filter(|partial| partial.parts < parts) {
+        let mut progress = lock(&self.transfer.progress);
+        if let Some(partial) = progress.partial.get_mut(&self.position).filter(|partial| partial.parts < parts) {
             (partial.parts, partial.crc32) = (parts, crc32);
         }
     }

@@ -57,9 +57,9 @@ impl Facts<'_> {
         let shown = self.head.as_ref().map(|head| self.headers.shown_by(&head.headers));
         let headers = match (self.proof, shown) {
             (HeaderProof::Changed, _) => return Verdict::Write(Change::Headers),
-            (HeaderProof::Vouched, _) | (HeaderProof::Look, Some(true)) => Verdict::Keep,
-            (HeaderProof::Look, Some(false)) => Verdict::Write(Change::Headers),
-            (HeaderProof::Look, None) => Verdict::NeedHead,
+            (HeaderProof::KnownEqual, _) | (HeaderProof::NeedsHead, Some(true)) => Verdict::Keep,
+            (HeaderProof::NeedsHead, Some(false)) => Verdict::Write(Change::Headers),
+            (HeaderProof::NeedsHead, None) => Verdict::NeedHead,
         };
         match self.bytes(listed) {
             Verdict::Keep => headers,

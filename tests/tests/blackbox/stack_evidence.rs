@@ -1,4 +1,4 @@
-//! CloudFormation as the second witness beside the markers.
+//! What the stacks tell about owners, beside the markers.
 
 use testbed::{Fault, Resource, Stack, Template, Testbed};
 
