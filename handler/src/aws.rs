@@ -1,5 +1,6 @@
-//! The engine's [`Cloud`], on the AWS SDK. Each service is called from one module, and every call goes through `call`.
+//! The engine's [`Cloud`], on the AWS SDK. Each service is called from one module, and every call goes through `attempts`.
 
+mod attempts;
 mod call;
 mod cloudformation;
 mod cloudfront;
@@ -26,8 +27,8 @@ use aws_config::{BehaviorVersion, Region, SdkConfig};
 use aws_smithy_runtime_api::client::http::SharedHttpConnector;
 use aws_types::service_config::ServiceConfigKey;
 
-use self::call::Calls;
-pub use self::call::Retry;
+use self::attempts::Calls;
+pub use self::attempts::Retry;
 pub use self::http::Trust;
 use self::profile::NamedProfile;
 pub(crate) use self::retry::Timing;
@@ -78,7 +79,7 @@ impl Aws {
     pub(crate) async fn load_with(settings: Settings, timing: Timing) -> Result<Self> {
         let trust = Trust::from_environment()?;
         let connector = trust.connector(timing.reply)?;
-        // Timeouts and retries are `call`'s, which knows how much time there is.
+        // Timeouts and retries are left to `attempts`, which knows how much time there is.
         let mut loader = aws_config::defaults(behavior())
             .http_client(http::sdk_client(connector.clone()))
             .retry_config(RetryConfig::disabled())

@@ -1,12 +1,12 @@
 //! Decides whether a failed call is tried again, by how long its error has lasted and by how other calls have fared.
 
 use std::collections::{HashMap, HashSet};
-use std::sync::{Arc, Mutex};
+use std::sync::Mutex;
 use std::time::Duration;
 
 use tokio::time::Instant;
 
-use super::call::{Call, RetryPolicy};
+use super::call::{Call, RetryPolicy, Right, Route};
 use super::failure::Failure;
 use crate::cloud::Fault;
 use crate::run::lock;
@@ -41,12 +41,6 @@ impl Timing {
         doubled.min(self.reply / 6).min(Duration::from_secs(5)).mul_f64(0.5 + fastrand::f64() / 2.0)
     }
 }
-
-/// An IAM action, and what it is done to.
-pub type Right = (&'static str, Arc<str>);
-
-/// A service and its endpoint. One endpoint may serve several, and not all of them need reply.
-pub type Route = (&'static str, Arc<str>);
 
 /// The errors of one call that may pass by themselves.
 #[derive(Default)]

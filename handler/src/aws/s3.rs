@@ -1,6 +1,5 @@
 //! S3: clients that follow each bucket to its region.
 
-mod delete;
 mod destination;
 mod fields;
 mod replay;

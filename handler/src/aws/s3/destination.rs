@@ -13,11 +13,12 @@ use aws_sdk_s3::types::{
 use bytes::Bytes;
 use tokio::time::Instant;
 
-use super::delete::Target;
+use self::delete::Target;
 use super::fields::{self, with_headers};
 use super::replay::Replay;
 use super::{Place, Role};
-use crate::aws::call::{Call, Retry, RetryPolicy};
+use crate::aws::attempts::Retry;
+use crate::aws::call::{Call, RetryPolicy};
 use crate::aws::failure::Failure;
 use crate::aws::{Aws, s3control};
 use crate::cloud::*;
@@ -30,11 +31,12 @@ macro_rules! request {
         $builder.bucket(&$self.access.name).set_expected_bucket_owner($self.access.expected_owner.clone())
     };
 }
-pub(super) use request;
+
+mod delete;
 
 pub struct DestinationBucket {
-    pub(super) place: Place,
-    pub(super) access: BucketAccess,
+    place: Place,
+    access: BucketAccess,
     replay: Replay,
 }
 

@@ -7,10 +7,10 @@ use aws_sdk_s3::Client;
 use aws_sdk_s3::types::{Delete, ObjectIdentifier};
 use tokio::time::{Instant, sleep};
 
-use super::destination::{DestinationBucket, request};
-use super::fields;
+use super::DestinationBucket;
 use crate::aws::call::Call;
 use crate::aws::failure::Failure;
+use crate::aws::s3::fields;
 use crate::cloud::{Bucket, CallError, Fault, PART};
 use crate::run::lock;
 

@@ -3,6 +3,7 @@
 use futures::future::join_all;
 
 use super::*;
+use crate::aws::call::RetryPolicy;
 use crate::aws::progress;
 
 const TIMING: Timing = Timing { reply: seconds(20), retry: seconds(120), rights: seconds(30), unknown_link: false };
