@@ -12,7 +12,7 @@ use crate::cloud::Fault;
 use crate::run::lock;
 
 /// A call gets this many attempts at an error that may pass, however long they take.
-const LEAST_ATTEMPTS: u32 = 5;
+pub const LEAST_ATTEMPTS: u32 = 5;
 
 /// An endpoint that has never replied is tried for this long before it counts as having no route.
 const FIRST_CONTACT: Duration = Duration::from_secs(4);

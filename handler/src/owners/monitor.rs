@@ -32,7 +32,8 @@ pub(crate) struct StackMonitor<'a> {
 #[derive(Default)]
 struct State {
     in_rollback: Option<bool>,
-    /// An Update takes itself for a forward one, but only by readings so early that all may have been stale.
+    /// An Update takes itself for a forward one, or a Delete for part of a rollback, but only by readings so early that
+    /// all may have been stale.
     unconfirmed: bool,
     /// It has since proven to be the rollback's.
     turned: bool,
@@ -79,11 +80,17 @@ impl<'a> StackMonitor<'a> {
     /// Looks again once no reply can be stale any more. This is for a request that is about to fail unless it is a
     /// rollback.
     pub async fn confirm_direction(&self) -> Result<()> {
-        if lock(&self.state).unconfirmed {
+        if self.wait_if_unconfirmed().await { self.ask_if_wanted().await } else { Ok(()) }
+    }
+
+    /// Waits until no reply can be stale any more, if the request's direction rests on one that may have been. Returns
+    /// whether it does.
+    pub async fn wait_if_unconfirmed(&self) -> bool {
+        let unconfirmed = lock(&self.state).unconfirmed;
+        if unconfirmed {
             sleep_until(self.began + self.timing.lag()).await;
-            self.ask_if_wanted().await?;
         }
-        Ok(())
+        unconfirmed
     }
 
     /// Whether the request was stopped as a forward Update, and has proven to be the rollback's. It may then begin again.
@@ -125,10 +132,12 @@ impl<'a> StackMonitor<'a> {
         let state = &mut *lock(&self.state);
         let rereads = state.reread.take().map_or(0, |(_, count)| count);
         let (Some(stack), None) = (&reading.stack, &state.cancelled) else { return true };
+        let kind = self.event.request_type;
         let request = RequestState {
-            kind: self.event.request_type,
+            kind,
             logical_id: &self.event.logical_resource_id,
-            in_rollback: state.in_rollback,
+            // The rollback that a Delete saw first may be the one before the operation that sent it.
+            in_rollback: state.in_rollback.filter(|_| !(kind == RequestType::Delete && state.unconfirmed)),
             began: (rereads > 0).then_some(self.began_at),
         };
         let is_wanted = is_awaited(request, stack);
@@ -143,12 +152,17 @@ impl<'a> StackMonitor<'a> {
         }
         if is_wanted {
             let may_be_stale = reading.asked < self.began + self.timing.lag();
-            let is_forward_update = request.kind == RequestType::Update && stack.phase() == StackPhase::Forward;
-            state.unconfirmed = is_forward_update && may_be_stale && (state.unconfirmed || state.in_rollback.is_none());
+            let is_open = match kind {
+                RequestType::Create => false,
+                RequestType::Update => stack.phase() == StackPhase::Forward,
+                RequestType::Delete => stack.rolls_back(),
+            };
+            state.unconfirmed = is_open && may_be_stale && (state.unconfirmed || state.in_rollback.is_none());
             state.in_rollback = Some(stack.phase().is_rollback());
             state.deletes_in_forward_phase |= is_early;
         } else {
             state.turned = std::mem::take(&mut state.unconfirmed)
+                && kind == RequestType::Update
                 && stack.row(request.logical_id).is_some()
                 && is_awaited(RequestState { in_rollback: Some(true), ..request }, stack);
             state.cancelled = Some(stack.status.clone());

@@ -63,6 +63,11 @@ impl Departure<'_> {
         }
         let mut retains = true;
         if let Some(deployment) = deployment {
+            if matches!(self.verdict(deployment, &snapshot), Deletion::Kept(_))
+                && self.run.stack().wait_if_unconfirmed().await
+            {
+                snapshot = self.snapshot().await?;
+            }
             if !deployment.retain {
                 let prefix = &self.me.destination.prefix;
                 self.run.evidence.check_claims(&mut snapshot, &self.me, |scope| scope.is(prefix)).await;

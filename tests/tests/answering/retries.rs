@@ -152,7 +152,8 @@ fn only_the_keys_that_failed_in_a_batch_are_deleted_again() {
 #[test]
 fn a_key_that_is_refused_in_a_batch_fails_a_prune_and_a_delete() {
     let aws = with_stale_keys();
-    aws.site().fail_delete("stale-2", "AccessDenied", 1);
+    // A delete that is refused with its ETag is sent once more without it.
+    aws.site().fail_delete("stale-2", "AccessDenied", 2);
     let words = ["stale-2", "AccessDenied", "s3:DeleteObject"];
     let mut stack = aws.stack("web");
     let props = files(&aws, &["a"]).disposable();
@@ -160,7 +161,7 @@ fn a_key_that_is_refused_in_a_batch_fails_a_prune_and_a_delete() {
 
     let mut stack = aws.stack("again");
     stack.deploy(&props).assert_success();
-    aws.site().fail_delete("a", "AccessDenied", 1);
+    aws.site().fail_delete("a", "AccessDenied", usize::MAX);
     stack.delete().assert_failed(&["site/a", "AccessDenied"]);
     assert_eq!(aws.site().keys(), ["a"]);
 }

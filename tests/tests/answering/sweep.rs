@@ -25,7 +25,7 @@ enum Mishap {
 struct Request {
     name: String,
     earlier: usize,
-    /// The handler does not wait for a look at the stack that it turns out not to need.
+    /// How often the handler looks at the stack and at the markers again depends on how long its work takes.
     optional: bool,
 }
 
@@ -47,7 +47,7 @@ static REQUESTS: LazyLock<Vec<(Kind, Request)>> = LazyLock::new(|| {
         let mut seen = HashMap::new();
         for call in scenario.aws.calls_since(start).iter().filter(|call| !call.is("PutResponse")) {
             let earlier = *seen.entry(name(call)).and_modify(|count| *count += 1).or_insert(0);
-            let optional = call.service == Service::CloudFormation;
+            let optional = call.service == Service::CloudFormation || (call.is("GetBucketTagging") && earlier > 0);
             requests.push((kind, Request { name: name(call), earlier, optional }));
         }
     }

@@ -132,12 +132,17 @@ fn one_reply_with_the_previous_status_stops_neither_an_update_nor_a_rollback() {
 
 #[test]
 fn nor_a_delete() {
-    let aws = Testbed::start();
-    let props = files(&aws, &["a"]).disposable();
-    let stack = deployed(&aws, &props);
-    let delete = stack.delete_event(&stack.physical_id("Site"), &Resource::new("Site", props));
-    answer_after_a_stale_reply(&aws, &stack, &delete, "CREATE_COMPLETE", "DELETE_IN_PROGRESS").assert_success();
-    assert_eq!(aws.site().keys(), NONE);
+    for stale in ["CREATE_COMPLETE", "UPDATE_ROLLBACK_COMPLETE_CLEANUP_IN_PROGRESS"] {
+        let aws = Testbed::start();
+        // The site is adopted, so a Delete that took itself for part of a rollback would keep it.
+        aws.site().put("a", "a");
+        let props = files(&aws, &["a"]).disposable();
+        let mut stack = aws.stack_with("web", &quick_function(&aws));
+        stack.deploy(&props).assert_success();
+        let delete = stack.delete_event(&stack.physical_id("Site"), &Resource::new("Site", props));
+        answer_after_a_stale_reply(&aws, &stack, &delete, stale, "DELETE_IN_PROGRESS").assert_success();
+        assert_eq!(aws.site().keys(), NONE, "after {stale}");
+    }
 }
 
 /// Puts the claim of a live stack on the bucket for each prefix.

@@ -20,6 +20,7 @@ use super::{Place, Role};
 use crate::aws::attempts::Retry;
 use crate::aws::call::{Call, RetryPolicy};
 use crate::aws::failure::Failure;
+use crate::aws::retry::LEAST_ATTEMPTS;
 use crate::aws::{Aws, s3control};
 use crate::cloud::*;
 
@@ -354,7 +355,7 @@ impl Bucket for DestinationBucket {
                 let right = (permission, self.access.name.as_str().into());
                 calls.retries.is_early(Instant::now()) && calls.retries.may_be_new(&right, Instant::now() - lasted)
             }
-            _ => error.is_transient() && lasted < calls.retries.timing.retry,
+            _ => error.is_transient() && (attempts < LEAST_ATTEMPTS || lasted < calls.retries.timing.retry),
         };
         if may_pass {
             let target = &format!("s3://{}", self.access.name);
