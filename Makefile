@@ -9,7 +9,7 @@ help: ## List the targets
 	@grep -hE '^[a-z0-9-]+:.*## ' $(MAKEFILE_LIST) | sed -E 's/:.*## /\t/' | sort | expand -t 22
 
 build: ## Build the workspace, unoptimised
-	cargo build --workspace --locked
+	cargo build --workspace --locked --bins --example deploy
 
 test: test-rust test-release test-minio test-template test-construct ## Run every test
 

@@ -20,7 +20,7 @@ use crate::signals::unless_interrupted;
 /// The engine sizes itself by a function's memory. This gives it its widest transfer and room for millions of files.
 const MEMORY: Memory = Memory { megabytes: 4_096 };
 
-/// For replies that the command can do without.
+/// The command waits this long for a reply that it can do without.
 const BRIEF_WAIT: Duration = Duration::from_secs(10);
 
 pub struct Engine {

@@ -47,7 +47,7 @@ impl Failure {
         if matches!(error, Error::Property { .. }) { Self::input(error) } else { error.into() }
     }
 
-    /// For an error from before the first write.
+    /// Before the first write, an error about the properties or a source means that the input is at fault.
     pub fn of_planning(error: Error) -> Self {
         match error {
             Error::Property { .. } | Error::Archive { .. } | Error::Entry { .. } | Error::Empty => Self::input(error),

@@ -8,14 +8,14 @@ use walkdir::WalkDir;
 use crate::failure::{Failure, Result};
 
 pub struct Member {
-    /// Relative to the folder, with `/` between segments.
+    /// The name is relative to the folder, with `/` between segments.
     pub name: String,
     pub path: PathBuf,
 }
 
 #[derive(Default)]
 pub struct Listing {
-    /// In byte order of their names.
+    /// The files are in byte order of their names.
     pub members: Vec<Member>,
     /// Whether the filter left a file out.
     pub filtered: bool,

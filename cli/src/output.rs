@@ -19,7 +19,7 @@ pub fn print(text: &str) {
     }
 }
 
-/// Set if a result could not be printed, as on a full disk.
+/// Returns a failure if a result could not be printed, as on a full disk.
 pub fn failure() -> Option<Failure> {
     LOST.get().map(|cause| Failure::failed(format!("Cannot write to standard output: {cause}")))
 }

@@ -20,7 +20,7 @@ const ZIP64_FROM: u64 = 0xF000_0000;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Compression {
-    /// For a zip that never leaves the machine.
+    /// A zip that never leaves the machine gains nothing from compression.
     None,
     WhereItHelps,
 }

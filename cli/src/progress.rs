@@ -32,7 +32,7 @@ impl Progress {
         Self { drawn: !bar.is_hidden(), bar, plain, paused: AtomicBool::new(false) }
     }
 
-    /// For a step whose length is not known.
+    /// Shows a step whose length is not known.
     pub fn waiting(&self, what: String) {
         self.bar.set_style(style(WAITING));
         self.bar.unset_length();

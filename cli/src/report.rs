@@ -27,9 +27,9 @@ pub enum Action {
 pub struct Entry {
     pub action: Action,
     pub key: String,
-    /// For programs.
+    /// Programs can rely on this word.
     pub reason: &'static str,
-    /// For people.
+    /// This is the reason as people read it.
     pub detail: String,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub size: Option<u64>,

@@ -1,4 +1,4 @@
-//! From the arguments and the properties file to the engine's [`Deployment`].
+//! Turns the arguments and the properties file into the engine's [`Deployment`].
 
 use std::path::Path;
 

@@ -63,7 +63,7 @@ struct Shared {
     connector: SharedHttpConnector,
     trust: Trust,
     calls: Calls,
-    /// Of the requests to destinations.
+    /// This narrows the requests to destinations when S3 says SlowDown.
     throttle: Throttle,
     s3: s3::Clients,
     cloudformation: Mutex<HashMap<String, aws_sdk_cloudformation::Client>>,
@@ -114,7 +114,7 @@ impl Aws {
         })))
     }
 
-    /// For clients of other services.
+    /// Clients of other services can be built from this.
     pub fn config(&self) -> &SdkConfig {
         &self.0.config
     }
@@ -145,13 +145,13 @@ impl Aws {
         self.0.config.service_config()?.load_config(key.build().ok()?)
     }
 
-    /// For messages.
+    /// Names an endpoint in a message.
     fn endpoint_name(&self, service: &str, region: &str) -> Arc<str> {
         self.custom_endpoint(service).unwrap_or_else(|| format!("the {service} endpoint in {region}")).into()
     }
 }
 
-/// Pinned, because each new version changes defaults.
+/// The version is pinned, because each new one changes defaults.
 fn behavior() -> BehaviorVersion {
     BehaviorVersion::v2026_12_14()
 }

@@ -36,7 +36,7 @@ pub trait Cloud: Send + Sync {
     /// The same for the zip of a Lambda layer version.
     async fn open_layer(&self, arn: &str, tail: u64) -> CallResult<Opened>;
 
-    /// `None` when CloudFormation says that there is no such stack.
+    /// Returns `None` when CloudFormation says that there is no such stack.
     async fn stack(&self, id: &str) -> CallResult<Option<Stack>>;
 
     async fn stack_resources(&self, id: &str) -> CallResult<Vec<StackResource>>;
@@ -76,7 +76,7 @@ impl std::fmt::Display for ObjectName {
 /// Bytes that cannot change under the reader: a read fails rather than return another version's.
 #[async_trait]
 pub trait Source: Send + Sync {
-    /// For messages.
+    /// Messages call the source by this name.
     fn name(&self) -> &str;
 
     fn size(&self) -> u64;

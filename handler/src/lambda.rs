@@ -9,6 +9,7 @@ mod log;
 mod memory;
 mod payload;
 mod protocol;
+mod request;
 mod respond;
 mod schedule;
 mod supervisor;

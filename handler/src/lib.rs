@@ -1,4 +1,5 @@
 #![doc = include_str!("../README.md")]
+#![doc = concat!("```no_run\n", include_str!("../examples/deploy.rs"), "```")]
 
 // Each layer imports only from those above it in this list.
 pub mod cloud;

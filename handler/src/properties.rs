@@ -34,9 +34,9 @@ use crate::cloud::{BucketAccess, Destination, ObjectName, Source};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Strictness {
-    /// For what is about to be deployed.
+    /// What is about to be deployed must be understood in full.
     Strict,
-    /// For `OldResourceProperties` and Deletes, which may come from another version of the handler.
+    /// `OldResourceProperties` and Deletes may come from another version of the handler, with names that this one lacks.
     Lenient,
 }
 

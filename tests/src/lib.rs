@@ -11,6 +11,7 @@
 
 mod archive;
 mod bucket;
+mod check;
 mod cloudformation;
 mod cloudfront;
 mod front;
@@ -28,6 +29,7 @@ mod wire;
 
 pub use self::archive::{noise, zip_of, zip_with};
 pub use self::bucket::Bucket;
+pub use self::check::assert_each;
 pub use self::cloudformation::{
     Event, Exchange, Outcome, Pending, RESPONSE_SIGNATURE, Resource, Response, Stack, Template,
 };

@@ -21,7 +21,7 @@ use crate::signals::unless_interrupted;
 struct Invalidation {
     distribution: String,
     paths: Vec<String>,
-    /// None in a plan.
+    /// A plan has made no invalidation, and so has no id.
     id: Option<String>,
     status: &'static str,
 }
@@ -34,7 +34,7 @@ struct Summary {
     spared: usize,
     failed: usize,
     unchanged: u64,
-    /// Of the added and changed files, before substitution.
+    /// This counts the added and changed files, before substitution.
     bytes: u64,
 }
 

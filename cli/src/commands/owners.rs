@@ -21,7 +21,7 @@ const STACK_TAG: &str = "aws:cloudformation:stack-id";
 #[derive(Serialize)]
 struct Row {
     marker: String,
-    /// None where the marker holds only a digest of it.
+    /// This is `None` where the marker holds only a digest of the prefix.
     prefix: Option<String>,
     kind: &'static str,
     stack: Option<String>,
@@ -82,7 +82,7 @@ async fn stack_state(cloud: &dyn Cloud, id: Option<&String>) -> Liveness {
     }
 }
 
-/// From `arn:…:stack/NAME/UUID`.
+/// Takes the name out of `arn:…:stack/NAME/UUID`.
 pub fn stack_name(id: &str) -> &str {
     id.split('/').nth(1).unwrap_or(id)
 }

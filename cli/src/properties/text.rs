@@ -1,4 +1,4 @@
-//! From the bytes that an editor saved to text.
+//! Turns the bytes that an editor saved into text.
 
 use encoding_rs::{Encoding, UTF_8, UTF_16BE, UTF_16LE};
 

@@ -48,7 +48,7 @@ pub struct Calls {
     link: Option<Link>,
     next: AtomicU64,
     waiting: Mutex<BTreeMap<u64, Waiting>>,
-    /// By operation and error code.
+    /// This says when each operation's retry after each error was last reported.
     reported: Mutex<HashMap<(String, String), Instant>>,
 }
 

@@ -14,7 +14,7 @@ pub type Route = (&'static str, Arc<str>);
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum RetryPolicy {
     Full,
-    /// For a service that the work can do without if there is no route to it.
+    /// The work can do without this service if there is no route to it.
     Optional,
     /// The same, and the caller has another way to try if errors last.
     Brief,
@@ -59,7 +59,7 @@ impl Call {
         Self { policy, ..self }
     }
 
-    /// For a caller that has something else to try when it is denied.
+    /// A denial is returned at once, because the caller has something else to try.
     pub fn returning_denials(self) -> Self {
         Self { waits_for_rights: false, ..self }
     }

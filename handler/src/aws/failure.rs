@@ -9,7 +9,7 @@ use aws_sdk_s3::primitives::{DateTime, DateTimeFormat};
 
 use crate::cloud::Fault;
 
-/// In seconds. The strictest services refuse a signature that is five minutes off.
+/// A clock may be this many seconds off. The strictest services refuse a signature at five minutes.
 const ALLOWED_SKEW: u64 = 240;
 
 #[derive(Debug)]
@@ -83,7 +83,7 @@ impl Failure {
         Self::new(Fault::Transient, "ConnectionError", root_cause(error))
     }
 
-    /// For a call on a presigned URL, which must not reach the message.
+    /// Leaves the URL out of the message, since it may be presigned.
     pub fn of_reqwest(error: reqwest::Error) -> Self {
         let fault = if error.is_connect() { Fault::Unreachable } else { Fault::Transient };
         Self { fault, ..Self::broken(&error.without_url()) }

@@ -23,7 +23,7 @@ tokio::task_local! {
     static LAST_MOVED: LastMoved;
 }
 
-/// `None` if `request` moves no bytes for `limit`.
+/// Returns `None` if `request` moves no bytes for `limit`.
 pub async fn unless_stalled<T>(limit: Duration, request: impl Future<Output = T>) -> Option<T> {
     let last_moved = Arc::new(Mutex::new(Instant::now()));
     let mut request = std::pin::pin!(LAST_MOVED.scope(last_moved.clone(), request));

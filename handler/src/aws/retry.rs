@@ -30,7 +30,7 @@ pub struct Timing {
 }
 
 impl Timing {
-    /// For a program that a person runs, with rights that are not new.
+    /// A person who runs a command has rights that are not new, and a link that may be slow.
     pub fn of_command(reply: Duration) -> Self {
         Self { reply, retry: reply, rights: Duration::ZERO, unknown_link: true }
     }

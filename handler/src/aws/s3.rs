@@ -36,7 +36,7 @@ struct Regional {
 pub struct Clients {
     /// A connection that has carried a download keeps a large buffer, so downloads have a few of their own.
     downloads: SharedHttpClient,
-    /// Of the buckets that are not in the default region.
+    /// Only the buckets that are not in the default region are listed here.
     regions: Mutex<HashMap<String, Arc<str>>>,
     clients: Mutex<HashMap<(Arc<str>, Role), Regional>>,
 }

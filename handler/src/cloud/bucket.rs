@@ -68,7 +68,7 @@ pub trait Bucket: Send + Sync {
     /// Sets one tag, or removes it, leaving the others alone. `caller` is the ARN of something in the caller's account.
     async fn change_tag(&self, caller: &str, key: &str, value: Option<&str>) -> CallResult<()>;
 
-    /// For a caller that retries by itself: whether `error` is worth another try, after `attempts` that took `lasted`.
+    /// Tells a caller that retries by itself whether `error` is worth another try, after `attempts` that took `lasted`.
     fn may_pass(&self, error: &CallError, attempts: u32, _lasted: Duration) -> bool {
         error.is_transient() && attempts < 8
     }
@@ -105,11 +105,11 @@ pub struct Head {
     pub etag: Option<Etag>,
     /// The ETag is known to be no MD5.
     pub opaque: bool,
-    /// Of the whole object.
+    /// This is set only if the checksum covers the whole object.
     pub crc32: Option<u32>,
     pub sha256: Option<Stored<32>>,
     pub version: Option<String>,
-    /// Without tags and ACL, which take calls of their own.
+    /// Tags and the ACL are missing here, since they take calls of their own.
     pub headers: Headers,
     pub has_tags: bool,
 }

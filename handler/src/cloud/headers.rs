@@ -9,7 +9,7 @@ pub struct Headers {
     pub content_encoding: Option<String>,
     pub content_disposition: Option<String>,
     pub content_language: Option<String>,
-    /// Seconds since the epoch.
+    /// The time is in seconds since the epoch.
     pub expires: Option<i64>,
     pub storage_class: Option<String>,
     pub redirect: Option<String>,

@@ -3,13 +3,14 @@
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use super::request::read_event;
 use crate::cloud::Event;
 use crate::resource::Checkpoint;
 
 const CONTINUATION: &str = "Continuation";
 const VERSION: u32 = 1;
 
-/// Added to the event by each invocation that hands the work on.
+/// Each invocation that hands the work on adds this to the event.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "PascalCase")]
 pub struct Continuation {
@@ -27,7 +28,7 @@ pub struct Continuation {
 
 pub struct Payload {
     pub event: Event,
-    /// `None` where a program has invoked the function itself.
+    /// There is none where a program has invoked the function itself.
     pub response_url: Option<String>,
     pub continuation: Continuation,
     /// Why the request has failed before any work.
@@ -43,8 +44,7 @@ impl Payload {
             failure = Some(describe_record(&payload));
             payload = payload["requestPayload"].take();
         }
-        let event =
-            Event::deserialize(&payload).map_err(|_| "The payload is no CloudFormation custom resource request")?;
+        let event = read_event(&payload).ok_or("The payload is no CloudFormation custom resource request")?;
         let response_url = match payload["ResponseURL"].as_str() {
             _ if event.is_direct() => None,
             Some(url) => Some(url.to_owned()),

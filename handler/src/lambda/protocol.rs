@@ -34,7 +34,7 @@ pub struct Status {
     pub files: u64,
     pub files_done: u64,
     pub bytes: u64,
-    /// In this invocation.
+    /// This counts only the present invocation.
     pub bytes_done: u64,
     pub deleted: u64,
     /// A call that has been slow to reply.

@@ -81,7 +81,7 @@ struct Supervisor<'a> {
 }
 
 impl Supervisor<'_> {
-    /// `None` if another invocation will answer.
+    /// Returns `None` if another invocation will answer.
     async fn run(&mut self) -> Option<Answer> {
         let (continuation, head_start) = (&self.payload.continuation, self.schedule.head_start());
         let is_repeat = continuation.repeated == Some(continuation.invocation);

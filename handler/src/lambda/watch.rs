@@ -26,7 +26,7 @@ const REAP: Duration = Duration::from_millis(200);
 pub enum WorkerExit {
     Ended(Ending),
     SetupFailed(String),
-    /// With what it wrote to standard error.
+    /// The text is what the worker wrote to standard error.
     Died(ExitStatus, String),
     OverCeiling,
     /// It did not report by the deadline.

@@ -14,7 +14,7 @@ use super::protocol::{Job, Report, Status};
 use super::schedule::instant;
 use super::{diagnosis, log, memory};
 use crate::aws::{Aws, Settings};
-use crate::lifecycle;
+use crate::resource::handle;
 use crate::run::{Context, Deadline, Memory, Notice, Observer, Outcome, lock};
 
 const REPORT_EVERY: Duration = Duration::from_millis(200);
@@ -66,7 +66,7 @@ async fn work(job: Job, reporter: Arc<Reporter>) -> Report {
         observer: reporter.clone(),
     };
     let ticking = tokio::spawn(reporter.clone().tick(aws));
-    let ending = lifecycle::handle(&cx, &job.event, job.checkpoint).await;
+    let ending = handle(&cx, &job.event, job.checkpoint).await;
     ticking.abort();
     reporter.report_progress();
     if let Some((count, key, why)) = lock(&reporter.spared).take() {

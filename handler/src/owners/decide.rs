@@ -14,7 +14,7 @@ pub enum Pruning {
     Stale,
     /// Keys that the previous release wrote and this one does not name.
     Previous {
-        /// Only while they hold that release's bytes.
+        /// They may go only while they hold that release's bytes.
         check_bytes: bool,
         /// Why no more than that, where more was asked for.
         because: Option<String>,

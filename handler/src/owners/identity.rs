@@ -11,7 +11,7 @@ pub struct Identity {
     pub resource_type: String,
     pub cdk_type: bool,
     pub direct: bool,
-    /// Of its physical id.
+    /// This is the claim hash of its physical id.
     pub hash: String,
     pub destination: Destination,
     pub owner_tag: Option<String>,

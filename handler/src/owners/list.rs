@@ -10,7 +10,7 @@ pub struct Owner {
     /// Its marker's key, or its logical id.
     pub name: String,
     pub scope: Scope,
-    /// Also where it cannot be told.
+    /// This is also set where the owner's stack cannot be told.
     pub same_stack: bool,
     pub standing: OwnerKind,
 }
@@ -84,7 +84,7 @@ fn own_declared(markers: &[Marker], me: &Identity, may_infer: bool) -> Option<Ma
     .cloned()
 }
 
-/// `None` if the marker does not count.
+/// Returns `None` if the marker does not count.
 fn owner_kind(marker: &Marker, stack: Option<&OwnStack>, same_stack: bool, me: &Identity) -> Option<OwnerKind> {
     let Some(claim) = &marker.claim else { return Some(OwnerKind::Declared) };
     if claim.leaving {

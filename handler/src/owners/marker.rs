@@ -69,7 +69,7 @@ pub struct Marker {
     /// The tag's key, as it is spelled on the bucket.
     pub tag: String,
     pub key: MarkerKey,
-    /// `None` for a declared marker.
+    /// A declared marker has no claim.
     pub claim: Option<Claim>,
 }
 

@@ -24,7 +24,7 @@ pub(crate) struct StackMonitor<'a> {
     began: Instant,
     /// The same moment in seconds since the epoch, as CloudFormation gives its times.
     began_at: i64,
-    /// Held during a reading, so that callers who ask at once share it.
+    /// The lock is held during a reading, so that callers who ask at once share it.
     latest: tokio::sync::Mutex<Option<Reading>>,
     state: Mutex<State>,
 }

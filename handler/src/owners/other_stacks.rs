@@ -35,7 +35,7 @@ struct Answers {
     status: OnceCell<(Instant, Status)>,
     /// The claim hashes of its live resources.
     holders: OnceCell<Option<Vec<String>>>,
-    /// Both again, once no reply can be stale.
+    /// The status and the resources are read again once no reply can be stale.
     repeated: OnceCell<(Status, Option<Vec<String>>)>,
 }
 

@@ -53,7 +53,7 @@ pub(crate) struct KeyRecorder {
     bucket: Arc<dyn Bucket>,
     neighbours: Mutex<Arc<Neighbours>>,
     plan: Arc<Plan>,
-    /// By position in the plan.
+    /// For each position in the plan, this says whether the previous release had the key.
     held: Vec<Held>,
     /// The destination was empty when this invocation began, so a key that it finds unrecorded is one that it wrote.
     began_empty: bool,

@@ -8,7 +8,7 @@ super::scalars::choice! {
 }
 
 impl Encoding {
-    /// `None` if this encoding takes only a text and `value` is none.
+    /// Returns `None` if this encoding takes only a text and `value` is none.
     pub fn encode(self, value: &Value) -> Option<String> {
         match (self, value) {
             (Self::Literal, Value::String(text)) => Some(text.clone()),

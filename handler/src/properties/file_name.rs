@@ -1,6 +1,6 @@
-//! From an entry's name to the name of a file under the prefix.
+//! Turns an entry's name into the name of a file under the prefix.
 
-/// `None` for a folder. The error completes the sentence "Entry X …".
+/// Returns `None` for a folder. The error completes the sentence "Entry X …".
 pub fn clean_name(name: &str) -> Result<Option<String>, &'static str> {
     if name.contains('\0') {
         return Err("has a NUL in its name");

@@ -66,12 +66,12 @@ impl Pattern {
         }
     }
 
-    /// True only if every name that begins with `start` matches.
+    /// Returns true only if every name that begins with `start` matches.
     pub fn matches_all_from(&self, start: &str) -> bool {
         self.tokens.last() == Some(&Token::Star) && self.matches(start)
     }
 
-    /// False only if no name that begins with `start` matches.
+    /// Returns false only if no name that begins with `start` matches.
     pub fn may_match_from(&self, start: &str) -> bool {
         let mut tokens = self.tokens.iter();
         for c in start.chars() {

@@ -22,7 +22,7 @@ impl Rule {
 
 #[derive(Clone, Default, PartialEq, Eq)]
 pub struct Rules {
-    /// From `SystemMetadata` and `UserMetadata`.
+    /// These come from `SystemMetadata` and `UserMetadata`.
     pub base: Headers,
     pub list: Vec<Rule>,
 }
@@ -31,7 +31,7 @@ pub struct Rules {
 #[derive(Clone, PartialEq, Eq, Hash)]
 pub struct Class {
     guessed_type: Option<&'static str>,
-    /// Positions in [`Rules::list`].
+    /// These are the positions in [`Rules::list`] of the rules that match.
     pub matched: Vec<usize>,
 }
 

@@ -1,4 +1,4 @@
-//! From raw properties to a [`Deployment`].
+//! Checks the raw properties, and turns them into a [`Deployment`].
 
 use std::time::Duration;
 

@@ -26,7 +26,7 @@ pub enum Packing {
 /// Where a file's bytes are, and what they must decode to.
 #[derive(Clone, Copy, Debug)]
 pub struct Extent {
-    /// Of the local header.
+    /// The local header begins here.
     pub offset: u64,
     pub compressed: u64,
     pub size: u64,

@@ -23,7 +23,7 @@ const KEPT_WHOLE: u64 = MIB;
 pub struct Plan {
     pub prefix: Prefix,
     pub sources: Vec<Arc<dyn Source>>,
-    /// Sorted by name.
+    /// The entries are sorted by name.
     pub entries: Entries,
     /// Whether any source holds a file, filters aside.
     pub has_files: bool,

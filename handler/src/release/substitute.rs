@@ -13,7 +13,7 @@ pub struct Substitution {
 }
 
 impl Substitution {
-    /// `None` when there is nothing to replace. An empty text matches nowhere.
+    /// Returns `None` when there is nothing to replace. An empty text matches nowhere.
     pub fn new(pairs: &BTreeMap<String, String>) -> Result<Option<Self>, BuildError> {
         let pairs = || pairs.iter().filter(|(text, _)| !text.is_empty());
         let Some(growth) = pairs().map(|(text, value)| value.len().div_ceil(text.len()).max(1)).max() else {

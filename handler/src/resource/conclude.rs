@@ -120,7 +120,7 @@ fn attributes<const N: usize>(pairs: [(&str, Value); N]) -> Attributes {
     pairs.into_iter().map(|(name, value)| (name.to_owned(), value)).collect()
 }
 
-/// For each S3 source, the version of its copy; empty where there is no copy, or the bucket keeps no versions.
+/// Gives the version of each S3 source's copy. It is empty where there is no copy, or the bucket keeps no versions.
 async fn version_ids(deployment: &Deployment, bucket: &dyn Bucket) -> CallResult<Vec<String>> {
     let copies = deployment.sources.iter().filter(|spec| matches!(spec.location, Location::Object(_)));
     let keys =

@@ -39,14 +39,14 @@ pub struct Job<'a> {
     pub own: &'a Previous,
     /// The keys of source archives, which a rollback would need again.
     pub sources: Vec<String>,
-    /// Only count, and change no record.
+    /// A dry run only counts, and changes no record.
     pub dry_run: bool,
 }
 
 pub struct OwnerJudge<'a> {
     job: Job<'a>,
     removal: &'a dyn Removal,
-    /// By the latest reading.
+    /// These rules follow from the latest reading.
     rules: Mutex<Arc<KeyRules>>,
     /// An owner has proven dead, whose folder the listing may have stepped over.
     found_dead_owner: AtomicBool,

@@ -31,7 +31,7 @@ pub struct Prepared<'a> {
     markers_read_at: Mutex<Instant>,
 }
 
-/// Also returns the files to write, unless an earlier invocation has done that, and the start of the prune's listing.
+/// It also returns the files to write, unless an earlier invocation has done that, and the start of the prune's listing.
 pub async fn prepare<'a>(claim: &'a mut DestinationClaim<'_>) -> Result<(Prepared<'a>, Option<Work>, Candidates)> {
     let (run, deployment) = (claim.run, claim.deployment);
     let (cx, destination) = (run.cx, &deployment.destination);

@@ -65,7 +65,7 @@ impl fmt::Display for Phase {
 #[derive(Clone, Debug)]
 pub enum Outcome {
     Unchanged,
-    /// In a dry run: would be written.
+    /// In a dry run, this says that the file would be written.
     Written(Change),
     Failed(Error),
 }
@@ -85,12 +85,12 @@ pub enum Change {
 /// Why a key that would be deleted is not.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Spared {
-    /// By this marker or resource.
+    /// The text names the marker or the resource that owns it.
     Owned(String),
     BeingLeft,
     KeepPrevious,
     Rewritten,
-    /// For this reason.
+    /// The text gives the reason for the doubt.
     Doubt(String),
 }
 
@@ -108,7 +108,7 @@ impl fmt::Display for Spared {
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub enum UploadEvent {
-    /// Sent before the request, since the work may die before it learns the id.
+    /// This is sent before the request, since the work may die before it learns the id.
     Opening {
         key: String,
     },

@@ -14,7 +14,7 @@ const NAMED_FAILURES: usize = 5;
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default, rename_all = "PascalCase")]
 pub struct Progress {
-    /// Sorted ranges of the positions that are done: each from its first to before its second.
+    /// The positions that are done form these sorted ranges, each from its first number to before its second.
     pub done: Vec<(u32, u32)>,
     pub uploaded: u64,
     pub unchanged: u64,
@@ -33,7 +33,7 @@ pub struct Progress {
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default, rename_all = "PascalCase")]
 pub struct Partial {
-    /// None while the file is only known to need writing.
+    /// There is no upload while the file is only known to need writing.
     pub upload: Option<Upload>,
     /// How many parts from the first on are written, and the CRC-32 of their bytes.
     pub parts: u32,

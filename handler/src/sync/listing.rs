@@ -87,7 +87,7 @@ impl Candidates {
 pub(crate) struct Depth<'a> {
     /// Whether to collect the keys that the plan does not name.
     pub find_stale: bool,
-    /// By position in the plan, the files that need no listing. It may be empty.
+    /// This marks, by position in the plan, the files that need no listing. It may be empty.
     pub done: &'a [bool],
     /// The listing stops at this time. The files that it has not reached are then looked at one by one.
     pub until: Option<Instant>,

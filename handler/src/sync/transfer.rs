@@ -57,7 +57,7 @@ pub struct Work {
     pub proofs: Vec<HeaderProof>,
 }
 
-/// Positions in the plan, by stage, source and offset.
+/// Sorts the plan's positions by stage, source and offset.
 fn order_of_work(plan: &Plan) -> Vec<u32> {
     let mut order: Vec<u32> = (0..plan.entries.len() as u32).collect();
     order.sort_unstable_by_key(|&at| {
@@ -67,7 +67,7 @@ fn order_of_work(plan: &Plan) -> Vec<u32> {
     order
 }
 
-/// By position in the plan, whether an earlier invocation has dealt with the file. It is empty if none has.
+/// Says for each position in the plan whether an earlier invocation has dealt with the file. It is empty if none has.
 pub(crate) fn done_files(plan: &Plan, progress: &Progress) -> Vec<bool> {
     if progress.done.is_empty() {
         return Vec::new();
@@ -91,7 +91,7 @@ pub struct Transfer {
     bucket: Arc<dyn Bucket>,
     work: Work,
     options: Options,
-    /// Positions in the plan, by stage, source and offset.
+    /// These are the plan's positions, sorted by stage, source and offset.
     order: Vec<u32>,
     progress: Arc<Mutex<Progress>>,
     budget: Budget,
@@ -177,7 +177,7 @@ impl Transfer {
         Ok(())
     }
 
-    /// Never returns. Writes go on during a later question, unless its answer is slow to come.
+    /// This never returns. Writes go on during a later question, unless its answer is slow to come.
     async fn keep_asking<F: Future<Output = Result<()>>>(&self, gate: &impl Fn() -> F) {
         let mut answer = gate().await;
         while let (Ok(()), Some(interval)) = (&answer, self.ask_every) {

@@ -2,6 +2,7 @@
 
 mod filters;
 mod formats;
+mod layers;
 mod naive;
 mod progress;
 mod response;

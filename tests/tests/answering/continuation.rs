@@ -65,8 +65,8 @@ fn between_files_and_stages() {
     assert_eq!(function.invocations().len(), 3);
     assert_eq!(outcome.response().counts(), (3, 1, 1));
     assert_eq!(outcome.written(), ["a.js", "b.js", "index.html"]);
-    let mut later = outcome.calls.iter().skip_while(|call| !call.is("Invoke"));
-    assert!(later.all(|call| call.key != "a.js" && call.key != "same.txt"), "a finished file was looked at again");
+    let later = outcome.calls.iter().skip_while(|call| !call.is("Invoke"));
+    assert_each(later, |call| call.key != "a.js" && call.key != "same.txt");
     assert_eq!(aws.site().markers().len(), 1);
     stack.delete().assert_success();
     assert_eq!(aws.site().keys(), NONE);
@@ -119,7 +119,7 @@ fn inside_a_copy() {
     let props = Props::from_keys(&["image.iso"]).set("Extract", false);
     create(&aws, &short_function(&aws), &props).answer().assert_success();
     let copied = last_calls(&aws).into_iter().filter(|call| call.is("UploadPartCopy"));
-    assert!(copied.map(|call| part_number(&call)).all(|number| number != 3), "a part was copied twice");
+    assert_each(copied, |call| part_number(&call) != 3);
     assert!(aws.site().object("image.iso").body.chunks() == source.chunks());
 }
 

@@ -51,7 +51,7 @@ fn a_function_that_never_starts_is_reported_and_its_rollback_keeps_the_files() {
     let resource = Resource::new("Site", files(&aws, &["a"]).disposable());
     let response = stack.create_event(&resource).answer();
     response.assert_failed(&["died", "Runtime.ExitError"]);
-    assert!(aws.calls().iter().all(|call| call.is("PutResponse")), "the reporter has nothing else to do");
+    assert_each(aws.calls(), |call| call.is("PutResponse"));
 
     stack.set_function(&function(&aws));
     stack.set_status("ROLLBACK_IN_PROGRESS");

@@ -98,7 +98,7 @@ fn deploys_despite_refused_connections(service: &str) {
     let function = function_behind(&aws, &relay, service);
     let pending = create(&aws, &function, &release(&aws)).send();
     while !function.logs().contains("ConnectionError") {
-        assert!(aws.calls().iter().all(|call| !call.is("PutResponse")), "no connection was tried again");
+        assert!(!aws.calls().iter().any(|call| call.is("PutResponse")), "no connection was tried again");
         sleep(Duration::from_millis(20));
     }
     sleep(Duration::from_secs(2));

@@ -6,6 +6,7 @@ use std::thread;
 use std::time::Duration;
 
 use bytes::Bytes;
+pub use testbed::assert_each;
 use testbed::{Bucket, Call, Event, Fault, Function, FunctionConfig, Props, Resource, Testbed, zip_with};
 use zip::CompressionMethod;
 use zip::write::SimpleFileOptions;

@@ -204,5 +204,5 @@ fn a_symlink_becomes_a_file_that_holds_its_target_with_a_warning() {
         build(&[Entry::stored("real.txt", "real"), Entry { mode: 0o120_777, ..Entry::stored("link", "real.txt") }]);
     let stack = deployed(&aws, &Props::from_keys(&[aws.upload(archive)]));
     assert_eq!(aws.site().text("link"), "real.txt");
-    assert_warned(&stack, "link");
+    assert_warned(&stack, "holds 1 symlink");
 }

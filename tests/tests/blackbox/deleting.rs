@@ -194,7 +194,7 @@ fn nothing_goes_if_tags_are_denied_or_unsupported() {
         aws.fail(fault, |call| call.is("GetBucketTagging"));
         stack.delete().assert_success();
         assert_eq!(aws.site().keys(), ["a"]);
-        assert_warned(&stack, "tag");
+        assert_warned(&stack, "are kept: the bucket's markers cannot be read");
     }
 }
 
@@ -229,7 +229,7 @@ fn files_whose_source_is_gone_are_kept_with_a_warning() {
     aws.assets().destroy();
     stack.delete().assert_success();
     assert_eq!(aws.site().keys(), ["a"]);
-    assert_warned(&stack, "assets");
+    assert_warned(&stack, "the sources that name them cannot be read");
 }
 
 #[test]

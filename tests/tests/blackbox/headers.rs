@@ -68,10 +68,9 @@ fn text_that_is_not_ascii_goes_out_in_its_standard_form() {
     for (at, (key, _)) in site.iter().enumerate() {
         assert_eq!(aws.site().object(key).header("content-disposition"), Some(forms[at / 2].1));
     }
-    let mut redirects = aws.calls().into_iter().filter(|call| call.is_write());
-    assert!(
-        redirects.all(|put| put.header("x-amz-website-redirect-location") == Some("/Gr%C3%B6%C3%9Fe/a%20b?q=%C3%A9"))
-    );
+    assert_each(aws.calls().into_iter().filter(|call| call.is_write()), |put| {
+        put.header("x-amz-website-redirect-location") == Some("/Gr%C3%B6%C3%9Fe/a%20b?q=%C3%A9")
+    });
 }
 
 #[test]
@@ -114,7 +113,7 @@ fn a_later_write_sends_the_same_request_as_a_first_one() {
             let props = aws.release(&site).set("SystemMetadata", &system).set("ExpectedBucketOwner", ACCOUNT);
             let outcome = create(&aws, &props.set("Rules", rules)).assert_success();
             let puts: Vec<Call> = outcome.calls_to("PutObject").into_iter().skip(1).cloned().collect();
-            assert!(puts.iter().all(|put| put.header("amz-sdk-invocation-id").is_none() == after_another));
+            assert_each(&puts, |put| put.header("amz-sdk-invocation-id").is_none() == after_another);
             puts.into_iter().map(comparable).collect::<Vec<_>>()
         };
         let firsts = requests(false);

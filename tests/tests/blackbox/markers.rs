@@ -20,7 +20,7 @@ fn a_claim_names_the_prefix_and_the_stack() {
         let aws = Testbed::start();
         deployed(&aws, &files(&aws, &["a"]).prefix(prefix));
         assert_claim(&aws, start);
-        assert!(aws.site().markers().values().all(|value| value.contains("web")));
+        assert_each(aws.site().markers().values(), |value| value.contains(":stack/web/"));
     }
 }
 

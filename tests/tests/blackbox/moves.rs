@@ -18,7 +18,7 @@ fn from_the_root_to_v2_the_old_files_go_only_in_the_cleanup() {
     assert_eq!(outcome.events(), ["Update Site", "Delete Site"]);
     assert_ne!(stack.physical_id("Site"), old_id);
     let answered = outcome.calls_to("PutResponse")[0].index;
-    assert!(outcome.calls.iter().filter(|call| call.is_delete()).all(|call| call.index > answered));
+    assert_each(outcome.calls.iter().filter(|call| call.is_delete()), |call| call.index > answered);
     assert_eq!(aws.site().keys(), ["v2/app.js", "v2/index.html"]);
     assert!(matches!(&marker_keys(&aws.site())[..], [only] if only.starts_with("cr-owned:v2")));
 }
@@ -31,7 +31,7 @@ fn from_v2_to_the_root_the_prune_spares_the_place_that_it_leaves() {
     let mut stack = deployed(&aws, &at(&aws, "v2"));
     let outcome = stack.deploy(at(&aws, "")).assert_success();
     let answered = outcome.calls_to("PutResponse")[0].index;
-    assert!(outcome.calls.iter().filter(|call| call.is_delete()).all(|call| call.index > answered));
+    assert_each(outcome.calls.iter().filter(|call| call.index < answered), |call| !call.is_delete());
     assert_eq!(aws.site().text("index.html"), "index.html");
 }
 

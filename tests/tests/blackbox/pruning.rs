@@ -116,7 +116,7 @@ fn without_readable_tags_only_the_previous_release_is_pruned() {
         let mut stack = deployed(&aws, &with_short_timeout(files(&aws, &["old"])));
         stack.deploy(with_short_timeout(files(&aws, &["new"]))).assert_success();
         assert_eq!(aws.site().keys(), ["foreign", "new"]);
-        assert_warned(&stack, "tag");
+        assert_warned(&stack, "the bucket's markers cannot be read");
     }
 }
 

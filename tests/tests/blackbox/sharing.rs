@@ -135,7 +135,7 @@ fn without_the_right_to_tag_objects_shared_files_are_kept_with_a_warning() {
         assert_warned(&second, right);
         first.deploy(files(&aws, &["a"])).assert_success();
         assert_eq!(aws.site().keys(), ["a", "b", "vendor.js"]);
-        assert_warned(&first, "Files of this deployment are kept, such as \\\"vendor.js\\\"");
+        assert_warned(&first, "Files of this deployment are kept, such as \"vendor.js\"");
     }
 }
 

@@ -2,6 +2,8 @@
 
 use std::time::Duration;
 
+use serde_json::Value;
+pub use testbed::assert_each;
 use testbed::{Bucket, Call, Function, FunctionConfig, Outcome, Props, Resource, Stack, Testbed};
 
 pub const MIB: usize = 1 << 20;
@@ -87,12 +89,17 @@ pub fn assert_untouched(calls: &[Call]) {
     assert_eq!(changes.map(|call| format!("{} {}", call.operation, call.key)).collect::<Vec<_>>(), NONE);
 }
 
-/// Asserts that a warning in the function's log holds the word.
+/// The warnings in the function's log.
+pub fn warnings(stack: &Stack) -> Vec<String> {
+    let logs = stack.function().logs();
+    let lines = logs.lines().filter_map(|line| serde_json::from_str::<Value>(line).ok());
+    lines.filter(|line| line["level"] == "WARN").map(|line| line["message"].as_str().unwrap().to_owned()).collect()
+}
+
 #[track_caller]
-pub fn assert_warned(stack: &Stack, word: &str) {
-    let logs = stack.function().logs().to_lowercase();
-    let found = logs.lines().any(|line| line.contains("\"warn") && line.contains(&word.to_lowercase()));
-    assert!(found, "no warning holds {word:?}");
+pub fn assert_warned(stack: &Stack, words: &str) {
+    let warnings = warnings(stack);
+    assert!(warnings.iter().any(|warning| warning.contains(words)), "{words:?} is not in {warnings:#?}");
 }
 
 /// Compares without printing megabytes on failure.

@@ -163,7 +163,8 @@ fn an_update_beside_49_claims_that_do_not_overlap_asks_about_none() {
     claim(&aws, (0..49).map(|number| format!("other-{number}")));
     let outcome = stack.deploy(aws.release(&[("index.html", "2"), ("new.js", "2")]).prefix("www")).assert_success();
     let calls: Vec<_> = outcome.calls.iter().filter(|call| is_about_stacks(call)).collect();
-    assert!(calls.len() <= 10 && calls.iter().all(|call| call.key == stack.id()), "{} calls", calls.len());
+    assert!(calls.len() <= 10, "{} calls", calls.len());
+    assert_each(calls, |call| call.key == stack.id());
 }
 
 #[test]

@@ -6,6 +6,7 @@ mod deploying;
 mod digests;
 mod guards;
 mod habits;
+mod library;
 mod owners;
 mod packaging;
 mod properties;

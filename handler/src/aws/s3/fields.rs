@@ -50,7 +50,7 @@ pub fn tag_set(tags: &Tags) -> Result<Tagging, Failure> {
     Ok(Tagging::builder().set_tag_set(Some(set)).build()?)
 }
 
-/// As S3 lists it.
+/// Writes an ETag as S3 lists it.
 pub fn etag(Etag { digest, parts }: Etag) -> String {
     let parts = if parts == 0 { String::new() } else { format!("-{parts}") };
     format!("\"{}{parts}\"", hex::encode(digest))

@@ -119,7 +119,7 @@ impl Replay {
 }
 
 impl Model {
-    /// `None` unless the request has a plain SigV4 signature for S3, which a directory bucket's has not.
+    /// Returns `None` unless the request has a plain SigV4 signature for S3, which a directory bucket's has not.
     fn of(request: &HttpRequest, key: &str, for_headers: &Headers) -> Option<Self> {
         // The SDK has its own way with other text.
         if request.headers().iter().any(|(_, value)| !value.is_ascii()) {
@@ -193,7 +193,7 @@ async fn refusal(mut reply: HttpResponse) -> Failure {
 
 pub struct Recorder {
     models: Arc<Mutex<Vec<Arc<Model>>>>,
-    /// As it stands in the URL.
+    /// The key is encoded as in the URL.
     key: String,
     headers: Headers,
 }

@@ -95,7 +95,7 @@ impl Source for Object {
                 "NoSuchKey" | "NoSuchVersion" | "InvalidRange" => Failure { fault: Fault::Changed, ..failure },
                 _ => failure,
             })?;
-            // For a store that ignores If-Match.
+            // Some stores ignore If-Match.
             if reply.e_tag.as_ref().is_some_and(|etag| *etag != self.etag) {
                 return Err(Failure::new(Fault::Changed, "PreconditionFailed", "the object has another ETag"));
             }

@@ -37,7 +37,7 @@ const MAX_END_BYTES: u64 = 128 * 1024;
 
 /// Where the parts of a zip lie in its file.
 pub struct Placement {
-    /// Of the first local header, or of the directory if there is none.
+    /// The first local header begins here, or the directory if there is none.
     pub start: u64,
     pub directory: std::ops::Range<u64>,
 }

@@ -28,7 +28,7 @@ pub enum Previous {
 }
 
 impl Plan {
-    /// For each entry, what follows from the previous release's rules and, if it is trusted and known, its files.
+    /// Says for each entry what follows from the previous release's rules and, if they are trusted and known, its files.
     pub fn header_proofs(&self, rules: &Rules, files: Option<&Plan>) -> Vec<HeaderProof> {
         let mut known = HashMap::new();
         let proof = |at| {

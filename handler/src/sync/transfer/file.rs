@@ -14,9 +14,9 @@ use crate::sync::Remote;
 pub struct File<'a> {
     pub transfer: &'a Arc<Transfer>,
     pub plan: &'a Arc<Plan>,
-    /// In the order of work.
+    /// This is the file's place in the order of work.
     pub position: u32,
-    /// In the plan.
+    /// This is its place in the plan.
     pub at: usize,
     pub facts: Facts<'a>,
     /// The bytes that have been reported as done.

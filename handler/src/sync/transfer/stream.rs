@@ -46,7 +46,7 @@ impl Lane {
         Self { parts: 1, ..self }
     }
 
-    /// For a small file that substitution has made large.
+    /// A small file that substitution has made large has no budget for more than this.
     pub fn narrowest() -> Self {
         Self { bytes: 0, chunk: MIB / 4, ahead: 1, parts: 1 }
     }
@@ -55,7 +55,7 @@ impl Lane {
 /// Where to take up an uncompressed file.
 #[derive(Clone, Copy)]
 pub struct Resume {
-    /// In the source.
+    /// The offset counts from the start of the source.
     pub offset: u64,
     /// The length and CRC-32 of what is skipped.
     pub skipped: (u64, u32),
