@@ -1,21 +1,7 @@
 //! The paths of release 0.1, which must keep compiling. Nothing else in the crate uses this file.
 
-use crate::owners::{Claim, ClaimResult, ClaimWriter, Coverage, Marker, OwnerKind, OwnershipSnapshot};
-use crate::release::HeaderProof;
+use crate::owners::{Claim, ClaimResult, ClaimWriter, Coverage, Marker, OwnershipSnapshot};
 use crate::run::{Progress, Result};
-
-#[doc(hidden)]
-#[allow(non_upper_case_globals, reason = "this was the name of a variant")]
-impl OwnerKind {
-    pub const Untold: Self = Self::DestinationUnknown;
-}
-
-#[doc(hidden)]
-#[allow(non_upper_case_globals, reason = "these were the names of variants")]
-impl HeaderProof {
-    pub const Vouched: Self = Self::KnownEqual;
-    pub const Look: Self = Self::NeedsHead;
-}
 
 #[doc(hidden)]
 impl Progress {

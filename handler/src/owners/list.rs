@@ -31,8 +31,17 @@ pub enum OwnerKind {
     Departed,
     /// A resource of the event's stack that has no claim.
     Unmarked,
+    #[doc(hidden)]
+    Untold,
+}
+
+#[allow(
+    non_upper_case_globals,
+    reason = "this stands for a variant, which must keep the name that release 0.1 gave it"
+)]
+impl OwnerKind {
     /// A deployment of the event's stack whose destination cannot be told, and so may be this one.
-    DestinationUnknown,
+    pub const DestinationUnknown: Self = Self::Untold;
 }
 
 #[derive(Clone, Debug, Default)]
