@@ -18,7 +18,7 @@ Exit codes:
   1    Failed; part of the work may be done
   2    Bad arguments, properties or sources; nothing changed
   3    The command had to ask, and nobody agreed; nothing changed
-  130  Interrupted (143 by SIGTERM)";
+  130  Interrupted (143 by SIGTERM, 129 by SIGHUP)";
 
 const PACKAGE_EXAMPLES: &str = "\
 Examples:
@@ -33,7 +33,7 @@ Examples:
 
 const DEPLOY_EXAMPLES: &str = "\
 Examples:
-  bucket-deployer deploy dist s3://my-site
+  bucket-deployer deploy dist s3://my-site --exclude '*.map' --cache-control no-cache --distribution-id E2EXAMPLE
   bucket-deployer deploy base.zip overrides s3://my-site/docs --properties site.yaml --prune --yes";
 
 const OWNERS_EXAMPLES: &str = "\
@@ -83,7 +83,7 @@ pub enum Command {
     Plan(Release),
     /// Write the files that differ, and with --prune delete those that no source names
     #[command(after_help = DEPLOY_EXAMPLES)]
-    Deploy(Release),
+    Deploy(Deploy),
     /// List a bucket's ownership markers, and whether their stacks are alive
     #[command(after_help = OWNERS_EXAMPLES)]
     Owners(Owners),
@@ -113,6 +113,27 @@ pub struct Package {
         value_parser = parameter_names,
     )]
     pub parameters: Option<Option<ParameterNames>>,
+    #[command(flatten)]
+    pub filters: Filters,
+}
+
+#[derive(Args, Clone)]
+pub struct Filters {
+    /// Leave alone the names that match, such as '*.map' or 'uploads/*'; may be repeated
+    #[arg(long, value_name = "PATTERN")]
+    pub exclude: Vec<String>,
+    /// Take names back in that --exclude matches, in whichever order the two are given
+    #[arg(long, value_name = "PATTERN")]
+    pub include: Vec<String>,
+}
+
+#[derive(Args)]
+pub struct Deploy {
+    #[command(flatten)]
+    pub release: Release,
+    /// Change nothing, and show what would be done, as plan does
+    #[arg(long, alias = "dryrun")]
+    pub dry_run: bool,
 }
 
 #[derive(Args, Clone)]
@@ -126,6 +147,17 @@ pub struct Release {
     /// The resource's properties, such as Exclude and Rules, as YAML or JSON
     #[arg(long, value_name = "FILE")]
     pub properties: Option<PathBuf>,
+    #[command(flatten)]
+    pub filters: Filters,
+    /// The Cache-Control header of every file that no rule gives another
+    #[arg(long, value_name = "VALUE")]
+    pub cache_control: Option<String>,
+    /// A CloudFront distribution in which to invalidate the prefix
+    #[arg(long, value_name = "ID")]
+    pub distribution_id: Option<String>,
+    /// Fail before any write if there is a warning
+    #[arg(long)]
+    pub strict: bool,
     /// Delete keys under the prefix that no source names and no marker owns
     #[arg(long)]
     pub prune: bool,

@@ -34,7 +34,7 @@ pub async fn run(Cli { command, global }: &Cli) -> Done {
     match command {
         Command::Package(args) => package::run(args, global).await.into(),
         Command::Plan(args) => deploy::run(args, global, true).await,
-        Command::Deploy(args) => deploy::run(args, global, false).await,
+        Command::Deploy(args) => deploy::run(&args.release, global, args.dry_run).await,
         Command::Owners(args) => owners::run(args, global).await.into(),
         Command::Completions { shell } => {
             let mut script = Vec::new();

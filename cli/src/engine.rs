@@ -63,9 +63,7 @@ impl Engine {
         aws.on_retry(move |Retry { operation, target, code, attempts, .. }| {
             // A first failure is routine. A later one explains why the command seems to hang.
             if attempts > 1 {
-                told.notice(Notice::Warning(&format!(
-                    "{operation} on {target} failed with {code}, and is tried again"
-                )));
+                told.note(&format!("{operation} on {target} failed with {code}, and is tried again"));
             }
         });
         let uploads = Mutex::new(OpenUploads::new([]));

@@ -3,6 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use bucket_deployer::Filter;
+use bucket_deployer::cloud::Prefix;
 use walkdir::WalkDir;
 
 use crate::failure::{Failure, Result};
@@ -19,6 +20,16 @@ pub struct Listing {
     pub members: Vec<Member>,
     /// Whether the filter left a file out.
     pub filtered: bool,
+    /// The names that the filter left out. A whole folder is listed as `folder/…`.
+    left_out: Vec<String>,
+}
+
+impl Listing {
+    /// What the filter probably was not meant to do. The engine cannot tell, since it never sees what was left out.
+    pub fn warnings(&self, filter: &Filter, prefix: &Prefix) -> Vec<String> {
+        let names = self.members.iter().map(|member| &member.name).chain(&self.left_out);
+        filter.warnings(prefix, names.map(String::as_str))
+    }
 }
 
 /// Follows links. What `filter` excludes is not looked at, so it may be unreadable or a loop.
@@ -44,12 +55,14 @@ pub fn list(root: &Path, filter: &Filter) -> Result<Listing> {
         if entry.file_type().is_dir() {
             if excludes_folder(filter, &name) {
                 walk.skip_current_dir();
+                listing.left_out.push(format!("{name}/…"));
             }
         } else if filter.includes(&name) {
             check(root, &entry, &name)?;
             listing.members.push(Member { name, path: entry.into_path() });
         } else {
             listing.filtered = true;
+            listing.left_out.push(name);
         }
     }
     listing.members.sort_unstable_by(|a, b| a.name.cmp(&b.name));

@@ -5,6 +5,7 @@ mod commands;
 mod engine;
 mod failure;
 mod folder;
+mod hints;
 mod local;
 mod output;
 mod pack;
@@ -25,7 +26,7 @@ use crate::commands::Done;
 use crate::failure::Failure;
 
 fn main() -> ExitCode {
-    let cli = Cli::parse();
+    let cli = Cli::try_parse().unwrap_or_else(|error| hints::mend(error).exit());
     let done = match tokio::runtime::Runtime::new() {
         Ok(runtime) => {
             let done = runtime.block_on(commands::run(&cli));

@@ -84,8 +84,23 @@ impl Report {
     }
 
     pub fn warn(&self, message: &str) {
-        lock(&self.record).warnings.push(message.to_owned());
+        {
+            let warnings = &mut lock(&self.record).warnings;
+            if warnings.iter().any(|known| known == message) {
+                return;
+            }
+            warnings.push(message.to_owned());
+        }
         self.progress.aside(|| output::warning(message));
+    }
+
+    /// Tells of something that may pass by itself, and so is no warning.
+    pub fn note(&self, message: &str) {
+        self.progress.aside(|| output::note(&format!("{}\n", printable(message))));
+    }
+
+    pub fn warnings(&self) -> Vec<String> {
+        lock(&self.record).warnings.clone()
     }
 
     pub fn notice(&self, notice: Notice<'_>) {

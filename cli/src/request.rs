@@ -6,7 +6,7 @@ use bucket_deployer::cloud::{ObjectName, Prefix};
 use bucket_deployer::{Deployment, Filter, Location, OnExisting, Prune, Strictness};
 use serde_json::{Map, Value};
 
-use crate::args::Release;
+use crate::args::{Filters, Release};
 use crate::failure::{Failure, Result};
 use crate::local::{LocalFile, scratch_file, scratch_name};
 use crate::pack::{Compression, pack};
@@ -27,7 +27,7 @@ pub fn deployment(args: &Release, report: &Report) -> Result<Deployment> {
     let says_prune = properties.get("Prune").is_some_and(|value| !value.is_null());
     let urls = args.sources.iter().map(|source| source_url(source)).collect::<Result<Vec<_>>>()?;
     properties.retain(|name, _| !FOR_STACKS.contains(&name.as_str()));
-    properties.extend(args.max_deletes.as_deref().map(|limit| ("MaxDeletes".to_owned(), limit.into())));
+    set_flags(&mut properties, args, report)?;
     set_sources(&mut properties, args, &urls, report);
     set_destination(&mut properties, &args.destination)?;
     if let Some((path, function)) = properties.iter().find_map(|(name, value)| properties::intrinsic(name, value)) {
@@ -55,6 +55,49 @@ pub fn deployment(args: &Release, report: &Report) -> Result<Deployment> {
         open_local(&mut deployment, at, path, report)?;
     }
     Ok(deployment)
+}
+
+/// A flag replaces its property, but a filter's patterns are added.
+fn set_flags(properties: &mut Properties, args: &Release, report: &Report) -> Result<()> {
+    let strict = args.strict.then(|| "true".to_owned());
+    for (name, value) in
+        [("MaxDeletes", &args.max_deletes), ("DistributionId", &args.distribution_id), ("Strict", &strict)]
+    {
+        properties.extend(value.as_deref().map(|value| (name.to_owned(), value.into())));
+    }
+    if let Some(value) = &args.cache_control {
+        let headers = properties.entry("SystemMetadata").or_insert(Value::Null);
+        if headers.is_null() || *headers == "" {
+            *headers = Map::new().into();
+        }
+        if let Some(headers) = headers.as_object_mut() {
+            headers.retain(|name, _| !name.eq_ignore_ascii_case("cache-control"));
+            headers.insert("cache-control".to_owned(), value.as_str().into());
+        }
+    }
+    add_filters(properties, &args.filters, args.prune, report)
+}
+
+/// To `aws s3 sync` the last flag that matches wins, and here an include does. Where that could delete, it is refused.
+pub fn add_filters(properties: &mut Properties, filters: &Filters, deletes: bool, report: &Report) -> Result<()> {
+    let is_flag = |word: &std::ffi::OsString, flag: &str| word.as_encoded_bytes().starts_with(flag.as_bytes());
+    if std::env::args_os().skip_while(|word| !is_flag(word, "--include")).any(|word| is_flag(&word, "--exclude")) {
+        let problem = "An --include wins over every --exclude, also over a later one, unlike in `aws s3 sync`. Put each \
+                       --exclude first, or drop the --include";
+        if deletes {
+            return Err(Failure::input(problem));
+        }
+        report.warn(problem);
+    }
+    for (name, patterns) in [("Exclude", &filters.exclude), ("Include", &filters.include)] {
+        let written = match properties.remove(name) {
+            Some(Value::Array(items)) => items,
+            lone => lone.into_iter().filter(|value| !value.is_null() && *value != "").collect(),
+        };
+        properties
+            .insert(name.to_owned(), written.into_iter().chain(patterns.iter().map(|it| it.as_str().into())).collect());
+    }
+    Ok(())
 }
 
 /// To YAML a word processor's quotes and spaces are part of the pattern, which then would protect nothing.
@@ -124,6 +167,7 @@ fn open_local(deployment: &mut Deployment, at: usize, path: &Path, report: &Repo
     } else if spec.extract {
         report.progress().waiting(format!("reading {}", crate::output::printable(&name)));
         let listing = folder::list(path, &deployment.filter)?;
+        listing.warnings(&deployment.filter, &deployment.destination.prefix).iter().for_each(|it| report.warn(it));
         // The engine asks whether the sources hold any file, filters aside.
         deployment.allow_empty |= listing.filtered;
         let file = scratch_file()?;

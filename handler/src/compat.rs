@@ -138,8 +138,8 @@ pub mod survey {
     }
 
     pub async fn survey(bucket: &dyn Bucket, area: Area<'_>, plan: &Plan, page: Page, sweep: bool) -> Result<Survey> {
-        let (remote, stale) =
-            list_destination(bucket, area, plan, page, Depth { find_stale: sweep, ..Depth::default() }).await?;
+        let depth = Depth { find_stale: sweep, ..Depth::default() };
+        let (remote, stale) = list_destination(bucket, area, plan, (page, Vec::new()), depth, |_, _| {}).await?;
         let keys = stale.objects.into_iter().map(|object| object.key).collect();
         Ok(Survey { remote, stale: Stale { keys, more_after: stale.more_after } })
     }

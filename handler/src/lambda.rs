@@ -12,6 +12,7 @@ mod protocol;
 mod request;
 mod respond;
 mod schedule;
+mod summary;
 mod supervisor;
 mod watch;
 mod worker;

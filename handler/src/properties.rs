@@ -2,31 +2,38 @@
 
 mod checks;
 mod content_type;
+mod date;
+mod dialect;
 mod encoding;
 mod file_name;
 mod filter;
 mod guards;
 mod headers;
+mod hints;
+mod invalidations;
 mod marker_key;
 mod non_ascii;
-mod paths;
 mod pattern;
+mod pattern_review;
 mod raw;
 mod rules;
 mod scalars;
 mod sources;
+mod text_review;
 mod validate;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
 pub use self::content_type::guess;
+pub(crate) use self::file_name::clean_legacy_name;
 pub use self::file_name::clean_name;
 pub use self::filter::{Filter, is_absolute};
 pub use self::guards::{Guards, MaxDeletes};
 pub(crate) use self::headers::check_totals;
 pub use self::marker_key::{MarkerKey, Scope};
 pub use self::pattern::Pattern;
+pub(crate) use self::pattern_review::MeantExcluded;
 pub use self::raw::schema;
 pub use self::rules::{Class, Rule, Rules};
 pub use self::validate::{bucket_of, destination_of, service_timeout, waits};

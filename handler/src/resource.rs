@@ -16,12 +16,14 @@ use serde::{Deserialize, Serialize};
 use tokio::time::timeout_at;
 
 pub use self::checkpoint::{Checkpoint, Passes, Step};
+use self::response::WARNINGS;
+pub(crate) use self::response::left_out_warning;
 pub use self::response::{Answer, Attributes};
 use self::run::Run;
 use crate::cloud::{Destination, Event, Prefix, RequestType, WAIT_TYPE};
 use crate::owners::{OwnId, PhysicalId};
 use crate::properties::destination_of;
-use crate::run::{Context, Error};
+use crate::run::{Context, Error, Warnings};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub enum Ending {
@@ -39,7 +41,8 @@ pub enum Ending {
 
 /// Works on `event` from `checkpoint`, which is the default one for a first invocation.
 pub async fn handle(cx: &Context, event: &Event, checkpoint: Checkpoint) -> Ending {
-    let run = Run::new(cx, event, checkpoint.clone());
+    let (cx, warnings) = Warnings::collect(cx, checkpoint.passes.warnings.clone());
+    let run = Run::new(&cx, &warnings, event, checkpoint.clone());
     let work = async {
         match event.request_type {
             RequestType::Delete if event.resource_type == WAIT_TYPE => Ok(Attributes::new()),
@@ -50,7 +53,10 @@ pub async fn handle(cx: &Context, event: &Event, checkpoint: Checkpoint) -> Endi
     };
     let result = timeout_at(cx.deadline.drop_at, Box::pin(work)).await.unwrap_or(Err(Error::OutOfTime));
     let now = run.checkpoint();
-    let success = |attributes| Answer { id: success_id(event, &now), result: Ok(attributes) };
+    let success = |mut attributes: Attributes| {
+        attributes.insert(WARNINGS.to_owned(), warnings.text().into());
+        Answer { id: success_id(event, &now), result: Ok(attributes) }
+    };
     match result {
         Ok(attributes) => Ending::Answered(success(attributes)),
         Err(Error::OutOfTime) => Ending::Paused {

@@ -5,9 +5,11 @@ mod error;
 mod limits;
 mod notice;
 mod progress;
+mod warnings;
 
 pub use self::context::{Context, Deadline, lock};
 pub use self::error::{Error, Result};
 pub use self::limits::*;
 pub use self::notice::{Change, Notice, Observer, Outcome, Phase, Spared, UploadEvent};
 pub use self::progress::{Partial, Progress};
+pub(crate) use self::warnings::Warnings;

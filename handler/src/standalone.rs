@@ -11,7 +11,7 @@ use crate::cloud::{Bucket, CallError, CallResult, Invalidation, Listed, Tags};
 use crate::owners::{HiddenOwners, Liveness, Marker, ObjectTags, OtherStacks, Timing};
 use crate::properties::{Deployment, Prune};
 use crate::release::{HeaderProof, Plan};
-use crate::run::{Context, Error, Notice, Phase, Progress, Result, Spared};
+use crate::run::{Context, Error, Notice, Phase, Progress, Result, Spared, Warnings};
 use crate::sync::{
     DeleteCount, DeleteGuard, Depth, Judge, ListScope, Options, PruneLoop, SOURCE, Tagger, Transfer, Work, invalidate,
     list_destination,
@@ -73,10 +73,12 @@ impl Standalone<'_> {
     /// Reads the sources' directories and checks them.
     pub async fn plan(&self) -> Result<Plan> {
         self.cx.tell(Notice::Phase(Phase::Planning));
-        let plan = Plan::read(self.cx, self.deployment).await?;
+        let mut plan = Plan::read(self.cx, self.deployment).await?;
         if !plan.has_files && !self.deployment.allow_empty {
             return Err(Error::Empty);
         }
+        let placeholders = plan.placeholder_warnings(self.cx).await?;
+        plan.warnings.extend(placeholders);
         plan.warnings.iter().for_each(|warning| self.cx.warn(warning));
         Ok(plan)
     }
@@ -101,17 +103,26 @@ impl Standalone<'_> {
 
     /// Writes, prunes under [`Prune::All`], and invalidates. Returns the invalidations with their distributions.
     pub async fn run(&self, plan: Plan) -> Result<Vec<(String, Invalidation)>> {
+        let (cx, warnings) = Warnings::collect(self.cx, plan.warnings.clone());
+        Standalone { cx: &cx, ..*self }.run_with(plan, &warnings).await
+    }
+
+    async fn run_with(&self, plan: Plan, warnings: &Warnings) -> Result<Vec<(String, Invalidation)>> {
         let (cx, deployment) = (self.cx, self.deployment);
-        let guard = DeleteGuard::new(deployment, &plan, None);
+        let guard = DeleteGuard::new(deployment, &plan, None, None);
         if guard.applies() {
             guard.check(&self.count_deletes(&plan).await?)?;
         }
         let (bucket, destination) = (cx.cloud.bucket(&deployment.access), &deployment.destination);
-        let (first_page, tags) = tokio::join!(bucket.list(destination.prefix.as_str(), None), bucket.tags());
+        let (first_page, tags) = tokio::join!(bucket.list_in_detail(destination.prefix.as_str(), None), bucket.tags());
         let (plan, prune) = (Arc::new(plan), deployment.prune == Prune::All && guard.allows_any());
         let scope = ListScope { destination, filter: &deployment.filter, foreign: &|_| false };
         let depth = Depth { find_stale: prune, ..Depth::default() };
-        let (remote, stale) = list_destination(bucket.as_ref(), scope, &plan, first_page?, depth).await?;
+        let (remote, stale) = list_destination(bucket.as_ref(), scope, &plan, first_page?, depth, |_, _| {}).await?;
+        self.prune_loop(bucket.as_ref(), &Mutex::default()).review_patterns(&stale.objects);
+        if deployment.guards.strict {
+            warnings.refuse_any()?;
+        }
         let work = Work { plan: plan.clone(), proofs: vec![HeaderProof::NeedsHead; remote.len()], remote };
         let (options, progress) = (Options { dry_run: self.dry_run, ..Options::of(deployment) }, Arc::default());
         let keeper =

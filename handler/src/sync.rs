@@ -1,11 +1,13 @@
 //! Makes a bucket match a release: list, write what differs, prune, and invalidate. It knows nothing of stacks or owners.
 
+mod drift;
 mod guard;
 pub(crate) mod invalidate;
 mod listing;
 mod prune;
 mod transfer;
 
+pub(crate) use self::drift::Drift;
 pub(crate) use self::guard::DeleteGuard;
 pub(crate) use self::listing::{Candidates, Depth, first_strays, just_before, list_destination};
 pub use self::listing::{ListScope, Remote, is_empty};

@@ -156,6 +156,12 @@ impl Bucket {
         self.store().seed(&self.name, keys.into_iter());
     }
 
+    /// Changes an object's storage class as a lifecycle rule does, which keeps its date.
+    pub fn transition(&self, key: &str, class: &str) {
+        self.store()
+            .edit(&self.name, key, |object| drop(object.headers.insert("x-amz-storage-class".into(), class.into())));
+    }
+
     pub fn count(&self) -> usize {
         self.store().count(&self.name)
     }

@@ -6,9 +6,9 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use bucket_deployer::cloud::{Layout, Prefix, Sha256Hasher};
-use bucket_deployer::{Deployment, Filter, Location, Strictness};
+use bucket_deployer::{Deployment, Location, Strictness};
 use indicatif::DecimalBytes;
-use serde_json::{Value, json};
+use serde_json::{Map, Value, json};
 use tempfile::NamedTempFile;
 use tokio::task::spawn_blocking;
 
@@ -21,6 +21,7 @@ use crate::output::{self, printable};
 use crate::pack::{Compression, pack};
 use crate::progress::Progress;
 use crate::report::Report;
+use crate::request;
 use crate::signals::unless_interrupted;
 use crate::url::S3Url;
 
@@ -36,7 +37,7 @@ pub async fn run(args: &Package, global: &Global) -> Result<Value> {
     report.progress().waiting(printable(&format!("packaging {}", args.dir.display())));
     let result = match (&args.upload, &args.output) {
         (Some(url), _) => to_bucket(args, url, global, &report).await,
-        (None, path) => unless_interrupted(to_file(&args.dir, &path.clone().unwrap_or_default())).await,
+        (None, path) => unless_interrupted(to_file(args, &path.clone().unwrap_or_default(), &report)).await,
     };
     report.finish();
     let (json, text) = result?;
@@ -47,14 +48,14 @@ pub async fn run(args: &Package, global: &Global) -> Result<Value> {
 }
 
 /// The zip takes the file's place only once it is whole.
-async fn to_file(dir: &Path, path: &Path) -> Result<(Value, String)> {
+async fn to_file(args: &Package, path: &Path, report: &Report) -> Result<(Value, String)> {
     let name = path.display().to_string();
     let unwritable = |error: io::Error| Failure::failed(format!("Cannot write {name}: {}", error.kind()));
     if path.metadata().is_ok_and(|metadata| !metadata.is_file()) {
         return Err(Failure::input(format!("--output takes the name of a file, and {name} is none")));
     }
     let earlier = path.canonicalize().ok();
-    let members = members(dir, earlier.clone()).await?;
+    let members = members(args, earlier.clone(), report).await?;
     let target = earlier.as_deref().unwrap_or(path);
     let draft = draft_beside(target).map_err(unwritable)?;
     let zip = Zip::write(members, draft.reopen().map_err(unwritable)?, name.clone()).await?;
@@ -73,7 +74,7 @@ async fn to_bucket(args: &Package, url: &S3Url, global: &Global, report: &Arc<Re
         )));
     }
     let (zip, engine) = unless_interrupted(async {
-        let zip = Zip::write(members(&args.dir, None).await?, scratch_file()?, scratch_name()).await?;
+        let zip = Zip::write(members(args, None, report).await?, scratch_file()?, scratch_name()).await?;
         Ok((zip, Engine::connect(global, report.clone()).await?))
     })
     .await?;
@@ -110,11 +111,19 @@ async fn to_bucket(args: &Package, url: &S3Url, global: &Global, report: &Arc<Re
 }
 
 /// The folder's files, but for `output`: the zip of an earlier run, which may lie among them.
-async fn members(dir: &Path, output: Option<PathBuf>) -> Result<Vec<Member>> {
-    let root = dir.to_owned();
-    let mut members = spawn_blocking(move || folder::list(&root, &Filter::default())).await??.members;
+async fn members(args: &Package, output: Option<PathBuf>, report: &Report) -> Result<Vec<Member>> {
+    let mut properties = Map::from_iter([("DestinationBucketName".to_owned(), "none".into())]);
+    request::add_filters(&mut properties, &args.filters, false, report)?;
+    let filter = Deployment::parse(&properties.into(), Strictness::Strict).map_err(Failure::of_planning)?.filter;
+    let (dir, root, used) = (&args.dir, args.dir.clone(), filter.clone());
+    let listing = spawn_blocking(move || folder::list(&root, &used)).await??;
+    listing.warnings(&filter, &Prefix::default()).iter().for_each(|warning| report.warn(warning));
+    let (mut members, filtered) = (listing.members, listing.filtered);
     if let Some(output) = output {
         members.retain(|member| !member.path.canonicalize().is_ok_and(|path| path == output));
+    }
+    if members.is_empty() && filtered {
+        return Err(Failure::input(format!("--exclude and --include leave no file of {}", dir.display())));
     }
     if members.is_empty() {
         return Err(Failure::input(format!("{} is empty: it holds no file. Check the build's output", dir.display())));

@@ -18,6 +18,11 @@ pub trait Bucket: Send + Sync {
     /// One page of the keys under `prefix` that sort after `after`.
     async fn list(&self, prefix: &str, after: Option<&str>) -> CallResult<Page>;
 
+    /// Like [`Self::list`], with the details of each object in the same order. A store that tells none gives none.
+    async fn list_in_detail(&self, prefix: &str, after: Option<&str>) -> CallResult<(Page, Vec<Details>)> {
+        Ok((self.list(prefix, after).await?, Vec::new()))
+    }
+
     async fn head(&self, key: &str) -> CallResult<Option<Head>>;
 
     /// A key that is not there gives [`Fault::Missing`].
@@ -90,6 +95,16 @@ pub struct Listed {
     pub key: String,
     pub size: u64,
     pub etag: Option<Etag>,
+}
+
+/// What else a listing tells of an object.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct Details {
+    /// When it was written, in milliseconds since the epoch.
+    pub modified: Option<i64>,
+    /// Its storage class, if that is one from which it cannot be read without being restored.
+    pub archived_in: Option<&'static str>,
 }
 
 impl Listed {

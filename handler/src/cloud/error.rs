@@ -78,6 +78,10 @@ impl CallError {
         let Details { operation, permission, code, message, .. } = &*self.0;
         let about_kms = code.starts_with("KMS") || message.contains("kms:") || message.contains("KMS");
         let fix = match self.fault() {
+            _ if code == "AccessControlListNotSupported" => {
+                "The bucket has ACLs turned off, as new buckets do. Remove acl from SystemMetadata (accessControl in the \
+                 CDK), and grant access in the bucket's policy"
+            }
             Fault::Denied | Fault::Refused if about_kms => {
                 "Allow kms:Decrypt and kms:GenerateDataKey on the bucket's key, and check that the key is enabled"
             }

@@ -57,6 +57,11 @@ fn write(level: usize, message: &str, fields: impl FnOnce() -> Value) {
     if let (Some(line), Value::Object(fields)) = (line.as_object_mut(), fields()) {
         line.extend(fields);
     }
+    unfiltered(&line);
+}
+
+/// Prints a line as it is, whatever the level.
+pub fn unfiltered(line: &Value) {
     // One write, so that the two processes' lines do not mix. A log that cannot be written is no reason to stop.
     let _ = std::io::stdout().write_all(format!("{line}\n").as_bytes());
 }

@@ -4,6 +4,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::request::read_event;
+use super::summary::Tally;
 use crate::cloud::Event;
 use crate::resource::Checkpoint;
 
@@ -24,6 +25,8 @@ pub struct Continuation {
     /// The invocation that was asked for twice, so that another chain may be at the same work.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub repeated: Option<u32>,
+    #[serde(default, skip_serializing_if = "Tally::is_empty")]
+    pub tally: Tally,
 }
 
 pub struct Payload {
@@ -56,6 +59,7 @@ impl Payload {
             started_at: now,
             checkpoint: Checkpoint::default(),
             repeated: None,
+            tally: Tally::default(),
         };
         let continuation = match payload.get(CONTINUATION).map(Continuation::deserialize) {
             None => first,
@@ -69,10 +73,11 @@ impl Payload {
     }
 
     /// The payload of the next invocation. `is_repeat` says that it may have been asked for already.
-    pub fn continued(&self, checkpoint: &Checkpoint, is_repeat: bool) -> serde_json::Result<Vec<u8>> {
+    pub fn continued(&self, checkpoint: &Checkpoint, tally: &Tally, is_repeat: bool) -> serde_json::Result<Vec<u8>> {
         let invocation = self.continuation.invocation + 1;
         let repeated = if is_repeat { Some(invocation) } else { self.continuation.repeated };
-        let next = Continuation { invocation, checkpoint: checkpoint.clone(), repeated, ..self.continuation };
+        let (checkpoint, tally) = (checkpoint.clone(), tally.clone());
+        let next = Continuation { invocation, checkpoint, repeated, tally, ..self.continuation };
         let mut payload = self.original.clone();
         payload[CONTINUATION] = serde_json::to_value(next)?;
         serde_json::to_vec(&payload)
@@ -148,8 +153,14 @@ mod tests {
             step: Step::Delete("app/m".into()),
             ..Checkpoint::default()
         };
-        let expected =
-            Continuation { version: 1, invocation: 2, started_at: 1_798_000_000_000, checkpoint, repeated: None };
+        let expected = Continuation {
+            version: 1,
+            invocation: 2,
+            started_at: 1_798_000_000_000,
+            checkpoint,
+            repeated: None,
+            tally: Tally::default(),
+        };
         let payload = Payload::parse(json!({ "RequestType": "Create", "Continuation": stored }), 0).unwrap();
         assert_eq!(payload.continuation, expected);
         assert_eq!(serde_json::to_value(expected).unwrap(), stored);

@@ -3,6 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::schedule::Schedule;
+use super::summary::Tally;
 use crate::cloud::Event;
 use crate::resource::{Checkpoint, Ending};
 use crate::run::{Phase, UploadEvent};
@@ -13,6 +14,7 @@ pub struct Job {
     pub lambda_request: String,
     pub event: Event,
     pub checkpoint: Checkpoint,
+    pub tally: Tally,
     pub schedule: Schedule,
     pub megabytes: u64,
     /// CloudFormation may have made the role, its policy or the bucket only moments ago.
@@ -21,6 +23,8 @@ pub struct Job {
 
 #[derive(Serialize, Deserialize)]
 pub enum Report {
+    /// The fields of the summary that follow from the properties.
+    Subject(serde_json::Value),
     FailureId(String),
     Status(Status),
     Upload(UploadEvent),
@@ -39,6 +43,7 @@ pub struct Status {
     pub deleted: u64,
     /// A call that has been slow to reply.
     pub waiting_on: Option<String>,
+    pub tally: Tally,
 }
 
 impl std::fmt::Display for Status {

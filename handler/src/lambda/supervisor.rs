@@ -10,12 +10,13 @@ use super::payload::Payload;
 use super::protocol::{Job, Status};
 use super::respond::Responder;
 use super::schedule::{Schedule, halfway, instant, now};
+use super::summary::{Summary, log_reference};
 use super::watch::{Watch, WorkerExit};
 use super::{diagnosis, duplicate, log};
 use crate::aws::{Aws, Settings};
 use crate::cloud::{Cloud, MIB, RequestType, Upload};
 use crate::properties::{bucket_of, service_timeout};
-use crate::resource::{Answer, Checkpoint, Ending, failure_id};
+use crate::resource::{Answer, Checkpoint, Ending, failure_id, left_out_warning};
 use crate::run::{Error, Result};
 use crate::sync::OpenUploads;
 
@@ -42,7 +43,8 @@ pub async fn invoke(payload: Value, context: lambda_runtime::Context) -> Result<
         aws: OnceCell::new(),
         watch: Watch {
             failure_id: failure_id(event, &continuation.checkpoint),
-            progress: Status::default(),
+            subject: Value::Null,
+            progress: Status { tally: continuation.tally.clone(), ..Status::default() },
             uploads: OpenUploads::new(continuation.checkpoint.ledger.open_uploads()),
             peak_bytes: 0,
         },
@@ -58,9 +60,9 @@ pub async fn invoke(payload: Value, context: lambda_runtime::Context) -> Result<
     let Some(responder) = responder else {
         return Ok(json!({ "Status": "SUCCESS", "Data": answer.result? }));
     };
-    let (body, left_out) = answer.body(event);
+    let (body, left_out) = answer.body_with_postscript(event, &log_reference(&context.env_config));
     for attribute in left_out {
-        log::warn(&format!("The attribute {attribute} is left out: the response may take only 4,096 bytes"));
+        log::warn(&left_out_warning(attribute));
     }
     if let Err(problem) = responder.send(body, instant(context.deadline.saturating_sub(LAST_MILLISECONDS))).await {
         // Lambda then runs the event again, and at last sends it to the on-failure destination.
@@ -126,6 +128,7 @@ impl Supervisor<'_> {
             lambda_request: self.context.request_id.clone(),
             event: self.payload.event.clone(),
             checkpoint: self.payload.continuation.checkpoint.clone(),
+            tally: self.payload.continuation.tally.clone(),
             schedule: self.schedule,
             megabytes,
             rights_may_be_new: self.payload.continuation.invocation == 1
@@ -171,7 +174,9 @@ impl Supervisor<'_> {
         self.abort_uploads(&checkpoint.ledger.open_uploads().collect::<Vec<_>>()).await;
         let invoke = async {
             let payload = |is_repeat| {
-                self.payload.continued(checkpoint, is_repeat).map_err(|error| Error::Internal(error.to_string()))
+                self.payload
+                    .continued(checkpoint, &self.watch.progress.tally, is_repeat)
+                    .map_err(|error| Error::Internal(error.to_string()))
             };
             let (function, first, repeat) = (&self.context.invoked_function_arn, payload(false)?, payload(true)?);
             Ok(self.aws().await?.invoke_marking_repeats(function, &first, &repeat).await?)
@@ -216,24 +221,9 @@ impl Supervisor<'_> {
     }
 
     fn summarise(&self, answer: &Answer) {
-        let mut fields = json!({
-            "physicalId": answer.id,
-            "milliseconds": now().saturating_sub(self.payload.continuation.started_at),
-            "peakMegabytes": self.watch.peak_bytes.div_ceil(MIB),
-        });
-        match &answer.result {
-            Ok(attributes) => {
-                fields["status"] = "SUCCESS".into();
-                for name in ["Uploaded", "Unchanged", "Deleted"] {
-                    fields[name.to_lowercase()] =
-                        attributes.get(name).and_then(|count| count.as_str()?.parse::<u64>().ok()).into();
-                }
-                log::info("summary", fields);
-            }
-            Err(reason) => {
-                (fields["status"], fields["reason"]) = ("FAILED".into(), reason.as_str().into());
-                log::error("summary", fields);
-            }
-        }
+        let Watch { subject, progress, peak_bytes, .. } = &self.watch;
+        let milliseconds = now().saturating_sub(self.payload.continuation.started_at);
+        let (event, peak_megabytes) = (&self.payload.event, peak_bytes.div_ceil(MIB));
+        Summary { event, answer, subject, tally: &progress.tally, milliseconds, peak_megabytes }.print();
     }
 }

@@ -36,6 +36,7 @@ pub enum WorkerExit {
 /// What the supervisor knows of the work, whatever becomes of the worker.
 pub struct Watch {
     pub failure_id: String,
+    pub subject: serde_json::Value,
     pub progress: Status,
     pub uploads: OpenUploads,
     pub peak_bytes: u64,
@@ -113,6 +114,7 @@ impl Watch {
     /// A line that cannot be read was cut off by the worker's death.
     fn hear(&mut self, line: &str) -> Option<WorkerExit> {
         match serde_json::from_str(line).ok()? {
+            Report::Subject(subject) => self.subject = subject,
             Report::FailureId(id) => self.failure_id = id,
             Report::Status(progress) => self.progress = progress,
             Report::Upload(event) => self.uploads.record(event),

@@ -12,7 +12,7 @@ use tokio::time::{Instant, sleep};
 
 use super::protocol::{Job, Report, Status};
 use super::schedule::instant;
-use super::{diagnosis, log, memory};
+use super::{diagnosis, log, memory, summary};
 use crate::aws::{Aws, Settings};
 use crate::resource::handle;
 use crate::run::{Context, Deadline, Memory, Notice, Observer, Outcome, lock};
@@ -53,6 +53,8 @@ pub fn main() -> Result<(), lambda_runtime::Error> {
 }
 
 async fn work(job: Job, reporter: Arc<Reporter>) -> Report {
+    reporter.send(&Report::Subject(summary::subject(&job.event)));
+    lock(&reporter.progress).tally = job.tally;
     let aws = match Aws::load_with(Settings::default(), job.schedule.worker_timing(job.rights_may_be_new)).await {
         Ok(aws) => aws,
         Err(error) => return Report::SetupFailed(error.to_string()),
@@ -70,7 +72,7 @@ async fn work(job: Job, reporter: Arc<Reporter>) -> Report {
     ticking.abort();
     reporter.report_progress();
     if let Some((count, key, why)) = lock(&reporter.spared).take() {
-        log::warn(&format!("{count} key(s) were spared, such as {key:?}: {why}"));
+        log::info(&format!("{count} key(s) were spared, such as {key:?}: {why}"), json!({}));
     }
     Report::Ended(ending)
 }
@@ -111,7 +113,7 @@ impl Reporter {
 }
 
 fn log_progress(progress: &Status) {
-    let Status { phase, files, files_done, bytes, bytes_done, deleted, waiting_on } = progress;
+    let Status { phase, files, files_done, bytes, bytes_done, deleted, waiting_on, .. } = progress;
     let fields = json!({
         "phase": phase.to_string(), "files": files, "filesDone": files_done, "bytes": bytes, "bytesDone": bytes_done,
         "deleted": deleted, "waitingOn": waiting_on,
@@ -138,10 +140,16 @@ impl Observer for Reporter {
             }
             Notice::Bytes(bytes) => lock(&self.progress).bytes_done += bytes,
             Notice::File { key, size, outcome } => {
-                lock(&self.progress).files_done += 1;
+                let progress = &mut *lock(&self.progress);
+                progress.files_done += 1;
                 match outcome {
-                    Outcome::Unchanged => log::debug("unchanged", || json!({ "key": key })),
+                    Outcome::Unchanged => {
+                        progress.tally.unchanged += 1;
+                        log::debug("unchanged", || json!({ "key": key }))
+                    }
                     Outcome::Written(why) => {
+                        progress.tally.written.add(key);
+                        progress.tally.bytes += size;
                         log::debug("written", || json!({ "key": key, "size": size, "why": format!("{why:?}") }))
                     }
                     Outcome::Failed(error) => {
@@ -150,14 +158,20 @@ impl Observer for Reporter {
                 }
             }
             Notice::Deleted { key } => {
-                lock(&self.progress).deleted += 1;
+                let progress = &mut *lock(&self.progress);
+                progress.deleted += 1;
+                progress.tally.deleted.add(key);
                 log::debug("deleted", || json!({ "key": key }));
             }
             Notice::Spared { key, why } => {
+                lock(&self.progress).tally.spared += 1;
                 lock(&self.spared).get_or_insert_with(|| (0, key.to_owned(), why.to_string())).0 += 1;
                 log::debug("spared", || json!({ "key": key, "why": why.to_string() }));
             }
-            Notice::Warning(message) => log::warn(message),
+            Notice::Warning(message) => {
+                lock(&self.progress).tally.warnings += 1;
+                log::warn(message);
+            }
         }
     }
 }

@@ -1,19 +1,24 @@
 //! The content type of a file, from its name.
 //!
-//! The table is fixed. An Update trusts that the previous release gave a file the type that this one would, so a
-//! changed row would not reach files that are already deployed.
+//! An Update trusts that the previous release gave a file the type that this one would, and looks at only a few objects
+//! of each type. So a changed row may not reach every file that is already deployed.
 
 /// A compressed file such as `app.js.gz` has the type of what is inside it.
 pub fn guess(name: &str) -> Option<&'static str> {
+    let extension = extension(name)?;
+    common(&extension).or_else(|| further(&extension))
+}
+
+fn extension(name: &str) -> Option<String> {
     let file = name.rsplit('/').next()?.trim_start_matches('.');
     let inner = [".gz", ".br", ".bz2", ".xz", ".Z"].iter().find_map(|suffix| file.strip_suffix(suffix));
-    let (_, extension) = inner.unwrap_or(file).rsplit_once('.')?;
-    Some(match extension.to_ascii_lowercase().as_str() {
-        "atom" => "application/atom+xml",
-        "epub" => "application/epub+zip",
-        "geojson" => "application/geo+json",
-        "json" | "map" => "application/json",
-        "jsonld" => "application/ld+json",
+    Some(inner.unwrap_or(file).rsplit_once('.')?.1.to_ascii_lowercase())
+}
+
+/// The types that the CDK's handler gives too.
+fn common(extension: &str) -> Option<&'static str> {
+    Some(match extension {
+        "json" => "application/json",
         "webmanifest" => "application/manifest+json",
         "doc" | "dot" | "wiz" => "application/msword",
         "nq" => "application/n-quads",
@@ -23,11 +28,9 @@ pub fn guess(name: &str) -> Option<&'static str> {
         "pdf" => "application/pdf",
         "p7c" => "application/pkcs7-mime",
         "ai" | "eps" | "ps" => "application/postscript",
-        "rss" => "application/rss+xml",
         "trig" => "application/trig",
         "m3u" | "m3u8" => "application/vnd.apple.mpegurl",
         "xlb" | "xls" => "application/vnd.ms-excel",
-        "eot" => "application/vnd.ms-fontobject",
         "pot" | "ppa" | "pps" | "ppt" | "pwz" => "application/vnd.ms-powerpoint",
         "wasm" => "application/wasm",
         "bcpio" => "application/x-bcpio",
@@ -48,7 +51,7 @@ pub fn guess(name: &str) -> Option<&'static str> {
         "swf" => "application/x-shockwave-flash",
         "sv4cpio" => "application/x-sv4cpio",
         "sv4crc" => "application/x-sv4crc",
-        "tar" | "taz" | "tbz2" | "tgz" | "txz" | "tz" => "application/x-tar",
+        "tar" => "application/x-tar",
         "tcl" => "application/x-tcl",
         "tex" => "application/x-tex",
         "texi" | "texinfo" => "application/x-texinfo",
@@ -58,27 +61,17 @@ pub fn guess(name: &str) -> Option<&'static str> {
         "ms" => "application/x-troff-ms",
         "ustar" => "application/x-ustar",
         "src" => "application/x-wais-source",
-        "xhtml" => "application/xhtml+xml",
         "rdf" | "wsdl" | "xpdl" | "xsl" => "application/xml",
-        "yaml" | "yml" => "application/yaml",
         "zip" => "application/zip",
         "3gp" | "3gpp" => "audio/3gpp",
         "3g2" | "3gpp2" => "audio/3gpp2",
         "aac" | "adts" | "ass" | "loas" => "audio/aac",
         "au" | "snd" => "audio/basic",
-        "flac" => "audio/flac",
-        "m4a" => "audio/mp4",
         "mp2" | "mp3" => "audio/mpeg",
-        "ogg" => "audio/ogg",
         "opus" => "audio/opus",
         "aif" | "aifc" | "aiff" => "audio/x-aiff",
         "ra" => "audio/x-pn-realaudio",
         "wav" => "audio/x-wav",
-        "otf" => "font/otf",
-        "ttf" => "font/ttf",
-        "woff" => "font/woff",
-        "woff2" => "font/woff2",
-        "apng" => "image/apng",
         "avif" => "image/avif",
         "bmp" => "image/bmp",
         "gif" => "image/gif",
@@ -86,9 +79,8 @@ pub fn guess(name: &str) -> Option<&'static str> {
         "heif" => "image/heif",
         "ief" => "image/ief",
         "jpe" | "jpeg" | "jpg" => "image/jpeg",
-        "jxl" => "image/jxl",
         "png" => "image/png",
-        "svg" | "svgz" => "image/svg+xml",
+        "svg" => "image/svg+xml",
         "tif" | "tiff" => "image/tiff",
         "ico" => "image/vnd.microsoft.icon",
         "webp" => "image/webp",
@@ -102,13 +94,10 @@ pub fn guess(name: &str) -> Option<&'static str> {
         "xpm" => "image/x-xpixmap",
         "xwd" => "image/x-xwindowdump",
         "eml" | "mht" | "mhtml" | "nws" => "message/rfc822",
-        "gltf" => "model/gltf+json",
-        "glb" => "model/gltf-binary",
-        "ics" => "text/calendar",
         "css" => "text/css",
         "csv" => "text/csv",
         "htm" | "html" => "text/html",
-        "cjs" | "js" | "mjs" => "text/javascript",
+        "js" | "mjs" => "text/javascript",
         "markdown" | "md" => "text/markdown",
         "n3" => "text/n3",
         "bat" | "c" | "h" | "ksh" | "pl" | "srt" | "txt" => "text/plain",
@@ -124,11 +113,64 @@ pub fn guess(name: &str) -> Option<&'static str> {
         "xml" => "text/xml",
         "mp4" => "video/mp4",
         "m1v" | "mpa" | "mpe" | "mpeg" | "mpg" => "video/mpeg",
-        "ogv" => "video/ogg",
         "mov" | "qt" => "video/quicktime",
         "webm" => "video/webm",
         "avi" => "video/x-msvideo",
         "movie" => "video/x-sgi-movie",
+        _ => return None,
+    })
+}
+
+/// The types that the CDK's handler lacks.
+fn further(extension: &str) -> Option<&'static str> {
+    Some(match extension {
+        "atom" => "application/atom+xml",
+        "mpd" => "application/dash+xml",
+        "epub" => "application/epub+zip",
+        "geojson" => "application/geo+json",
+        "map" => "application/json",
+        "jsonld" => "application/ld+json",
+        "rss" => "application/rss+xml",
+        "apk" => "application/vnd.android.package-archive",
+        "xlsm" => "application/vnd.ms-excel.sheet.macroEnabled.12",
+        "eot" => "application/vnd.ms-fontobject",
+        "pptm" => "application/vnd.ms-powerpoint.presentation.macroEnabled.12",
+        "docm" => "application/vnd.ms-word.document.macroEnabled.12",
+        "odg" => "application/vnd.oasis.opendocument.graphics",
+        "odp" => "application/vnd.oasis.opendocument.presentation",
+        "ods" => "application/vnd.oasis.opendocument.spreadsheet",
+        "odt" => "application/vnd.oasis.opendocument.text",
+        "pptx" => "application/vnd.openxmlformats-officedocument.presentationml.presentation",
+        "ppsx" => "application/vnd.openxmlformats-officedocument.presentationml.slideshow",
+        "potx" => "application/vnd.openxmlformats-officedocument.presentationml.template",
+        "xlsx" => "application/vnd.openxmlformats-officedocument.spreadsheetml.sheet",
+        "xltx" => "application/vnd.openxmlformats-officedocument.spreadsheetml.template",
+        "docx" => "application/vnd.openxmlformats-officedocument.wordprocessingml.document",
+        "dotx" => "application/vnd.openxmlformats-officedocument.wordprocessingml.template",
+        "taz" | "tbz2" | "tgz" | "txz" | "tz" => "application/x-tar",
+        "xhtml" => "application/xhtml+xml",
+        "yaml" | "yml" => "application/yaml",
+        "flac" => "audio/flac",
+        "cmfa" | "m4a" => "audio/mp4",
+        "ogg" => "audio/ogg",
+        "otf" => "font/otf",
+        "ttf" => "font/ttf",
+        "woff" => "font/woff",
+        "woff2" => "font/woff2",
+        "apng" => "image/apng",
+        "jxl" => "image/jxl",
+        "svgz" => "image/svg+xml",
+        "gltf" => "model/gltf+json",
+        "glb" => "model/gltf-binary",
+        "ics" => "text/calendar",
+        "cjs" => "text/javascript",
+        "m4s" => "video/iso.segment",
+        "m2ts" | "ts" => "video/mp2t",
+        "cmfv" | "m4v" => "video/mp4",
+        "ogv" => "video/ogg",
+        "flv" => "video/x-flv",
+        "mkv" => "video/x-matroska",
+        "wmv" => "video/x-ms-wmv",
         _ => return None,
     })
 }

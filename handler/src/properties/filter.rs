@@ -11,8 +11,12 @@ pub struct Filter {
 impl Filter {
     /// Everything starts included, and an include wins over every exclude. `name` is relative to the prefix.
     pub fn includes(&self, name: &str) -> bool {
-        let any = |patterns: &[Pattern]| patterns.iter().any(|pattern| matches(pattern, name));
-        !any(&self.exclude) || any(&self.include)
+        !self.exclude.iter().any(|pattern| matches(pattern, name)) || self.takes_back(name)
+    }
+
+    /// Whether `Include` matches `name`.
+    pub(super) fn takes_back(&self, name: &str) -> bool {
+        self.include.iter().any(|pattern| matches(pattern, name))
     }
 
     /// The shortest start of `name` from which every name is excluded, so that a listing can step over them all.

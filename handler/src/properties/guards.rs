@@ -1,14 +1,20 @@
-//! The properties that refuse a release which looks like a mistake.
+//! What guards the bucket against a release that looks like a mistake.
 
 use std::fmt;
 
 use super::scalars::{Text, given};
 use crate::run::{Error, Result};
 
-#[derive(Clone, Copy, Debug, Default)]
+#[derive(Clone, Debug, Default)]
 #[non_exhaustive]
 pub struct Guards {
     pub max_deletes: Option<MaxDeletes>,
+    /// Whether a warning that is known before the first write refuses the release.
+    pub strict: bool,
+    /// What is legal in the properties, and probably not meant.
+    pub(crate) warnings: Vec<String>,
+    /// The properties for sources that are an empty text. Each counts as a source that holds no file.
+    pub(crate) unset_sources: Vec<&'static str>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -28,7 +34,7 @@ impl fmt::Display for MaxDeletes {
     }
 }
 
-pub(super) fn validate(max_deletes: Option<Text>) -> Result<Guards> {
+pub(super) fn max_deletes(typed: Option<Text>) -> Result<Option<MaxDeletes>> {
     let parse = |text: String| {
         let limit = match text.trim().strip_suffix('%') {
             Some(number) => number.trim().parse().ok().filter(|it| (0.0..=100.0).contains(it)).map(MaxDeletes::Percent),
@@ -37,5 +43,5 @@ pub(super) fn validate(max_deletes: Option<Text>) -> Result<Guards> {
         let problem = || format!("{text:?} is neither a count, such as 100, nor a percentage up to 100, such as 25%");
         limit.ok_or_else(|| Error::property("MaxDeletes", problem()))
     };
-    Ok(Guards { max_deletes: given(max_deletes).map(parse).transpose()? })
+    given(typed).map(parse).transpose()
 }

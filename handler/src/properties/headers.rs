@@ -3,12 +3,11 @@
 use std::collections::BTreeMap;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
-use chrono::{DateTime, NaiveDate, NaiveDateTime, NaiveTime};
 
-use super::Strictness;
 use super::non_ascii::{in_disposition, in_url};
 use super::raw::{self, unknown_name};
 use super::scalars::{Map, Text, given, one_of};
+use super::{Strictness, date};
 use crate::cloud::{Headers, is_tag_text};
 use crate::run::{Error, Result};
 
@@ -69,9 +68,10 @@ pub fn of_deployment(system: Map<Text>, user: Map<Text>, strictness: Strictness)
             }
             "sse-kms-key-id" => (&mut headers.kms_key, text),
             "acl" => (&mut headers.acl, |value| Ok(one_of(value, &ACLS)?.into())),
+            "expires" if value.is_empty() => continue,
             "expires" => {
                 let problem = || format!("{value:?} is not a date such as \"Thu, 01 Jan 2032 00:00:00 GMT\"");
-                headers.expires = Some(date(value.trim()).ok_or_else(|| Error::property(path, problem()))?);
+                headers.expires = Some(date::parse(&value).ok_or_else(|| Error::property(path, problem()))?);
                 continue;
             }
             other if other.starts_with("sse-c") => {
@@ -151,14 +151,6 @@ fn redirect(value: &str) -> Result<String, String> {
         return Err(format!("{value:?} does not start with /, http:// or https://"));
     }
     Ok(in_url(&value))
-}
-
-fn date(value: &str) -> Option<i64> {
-    // The day of the week adds nothing, and people get it wrong.
-    let without_weekday = value.split_once(", ").map_or(value, |(_, rest)| rest);
-    let zoned = DateTime::parse_from_rfc2822(without_weekday).or(DateTime::parse_from_rfc3339(value));
-    let plain = value.parse::<NaiveDateTime>().or(value.parse::<NaiveDate>().map(|day| day.and_time(NaiveTime::MIN)));
-    zoned.map(|time| time.timestamp()).or(plain.map(|time| time.and_utc().timestamp())).ok()
 }
 
 fn metadata(path: &str, pairs: Map<Text>) -> Result<BTreeMap<String, String>> {

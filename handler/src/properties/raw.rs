@@ -4,11 +4,11 @@ use schemars::JsonSchema;
 use schemars::generate::SchemaSettings;
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::encoding::Encoding;
-use super::scalars::{Flag, List, Map, Text, likely, nearest};
-use super::{DeleteScope, OnExisting, Prune, Rewrite, Strictness};
+use super::scalars::{Flag, List, Map, Text, likely};
+use super::{DeleteScope, OnExisting, Prune, Rewrite, Strictness, hints};
 use crate::run::{Error, Result};
 
 /// The properties of a Custom::BucketDeployment resource.
@@ -58,6 +58,8 @@ pub struct Properties {
     pub allow_empty: Option<Flag>,
     /// The most files that one release may prune: a count, or a percentage such as 25%. Default: no limit.
     pub max_deletes: Option<Text>,
+    /// Whether a warning that is known before the first write fails a Create or an Update. Default: false.
+    pub strict: Option<Flag>,
     /// Adopt (default), or Fail: a Create refuses a destination that holds files and has no live owner.
     pub on_existing: Option<OnExisting>,
     /// Changed (default), or Always: write unchanged files too.
@@ -156,7 +158,7 @@ pub fn read<T: DeserializeOwned + JsonSchema>(value: &Value, strictness: Strictn
     if !value.is_object() {
         return Err(Error::property("Properties", "expected a map"));
     }
-    let mut unknown = Vec::new();
+    let (value, mut unknown) = (&without_unset(value), Vec::new());
     let mut note = |path: serde_ignored::Path<'_>| unknown.push(split(&path));
     let raw = serde_path_to_error::deserialize(serde_ignored::Deserializer::new(value, &mut note))
         .map_err(|error| Error::property(error.path().to_string(), error.inner().to_string()))?;
@@ -175,11 +177,38 @@ pub fn read<T: DeserializeOwned + JsonSchema>(value: &Value, strictness: Strictn
     Ok(raw)
 }
 
-pub fn unknown_name<'a>(path: String, name: &str, names: impl Iterator<Item = &'a str> + Clone) -> Error {
-    // Someone who types `Prefix` means the name that holds it, however much longer that is.
-    let holding = names.clone().find(|valid| name.len() > 3 && valid.to_lowercase().contains(&name.to_lowercase()));
-    let best = likely(name, names.clone()).or(holding).or(nearest(name, names).map(|(valid, _)| valid));
-    Error::property(path, format!("unknown name. Did you mean {}?", best.unwrap_or_default()))
+pub fn unknown_name<'a>(path: String, name: &str, names: impl Iterator<Item = &'a str>) -> Error {
+    Error::property(path, format!("unknown name. {}", hints::for_unknown(name, &names.collect::<Vec<_>>())))
+}
+
+/// A template gives an empty text for a parameter that is not set, or a list of one for a list parameter. This turns
+/// both into null in a map of properties, and in the maps that its lists hold.
+fn without_unset(properties: &Value) -> Value {
+    let clear = |fields: &mut Value| {
+        // A rule that matches nothing is harmless, while one without `Match` is refused.
+        let fields = fields.as_object_mut().into_iter().flatten().filter(|(name, _)| *name != "Match");
+        fields.map(|(_, value)| value).filter(|value| is_unset(value)).for_each(|value| *value = Value::Null);
+    };
+    let mut properties = properties.clone();
+    clear(&mut properties);
+    for name in ["Rules", "Invalidations", "SourceMarkersConfig"] {
+        match properties.get_mut(name) {
+            Some(Value::Array(items)) if name == "SourceMarkersConfig" => {
+                items.iter_mut().for_each(|item| if *item == "" { *item = json!({}) } else { clear(item) });
+            }
+            Some(Value::Array(items)) => {
+                items.retain(|item| *item != "");
+                items.iter_mut().for_each(clear);
+            }
+            Some(item) => clear(item),
+            None => {}
+        }
+    }
+    properties
+}
+
+pub fn is_unset(value: &Value) -> bool {
+    *value == "" || value.as_array().is_some_and(|items| matches!(&items[..], [only] if *only == ""))
 }
 
 fn names_of<T: JsonSchema>() -> Vec<String> {

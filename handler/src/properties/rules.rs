@@ -15,7 +15,7 @@ pub struct Rule {
 }
 
 impl Rule {
-    fn matches(&self, name: &str) -> bool {
+    pub(super) fn matches(&self, name: &str) -> bool {
         self.patterns.iter().any(|pattern| pattern.matches(name))
     }
 }

@@ -39,24 +39,20 @@ pub fn one_of(text: &str, names: &[&'static str]) -> Result<&'static str, String
     })
 }
 
-/// The name that is closest to `text`, and how close, from 0 to 1.
-pub fn nearest<'a>(text: &str, names: impl Iterator<Item = &'a str>) -> Option<(&'a str, f64)> {
+/// The name of which `text` may be a misspelling.
+pub fn likely<'a>(text: &str, names: impl Iterator<Item = &'a str>) -> Option<&'a str> {
     let text: String = text.to_lowercase().chars().take(100).collect();
     let scored = names.map(|name| (name, strsim::normalized_damerau_levenshtein(&text, &name.to_lowercase())));
-    scored.max_by(|a, b| a.1.total_cmp(&b.1))
+    scored.max_by(|a, b| a.1.total_cmp(&b.1)).filter(|&(_, closeness)| closeness >= 0.6).map(|(name, _)| name)
 }
 
-/// The name of which `text` is probably a misspelling.
-pub fn likely<'a>(text: &str, names: impl Iterator<Item = &'a str>) -> Option<&'a str> {
-    nearest(text, names).filter(|&(_, closeness)| closeness >= 0.6).map(|(name, _)| name)
-}
-
-/// A schema that also takes an intrinsic function such as `{"Ref": …}`, as a template holds before it is deployed.
+/// A schema that also takes an intrinsic function such as `{"Ref": …}`, as a template holds before it is deployed,
+/// and the empty text that stands for "not set".
 pub fn or_intrinsic(forms: &[Schema]) -> Schema {
     let intrinsic = json_schema!({
         "type": "object", "minProperties": 1, "maxProperties": 1, "propertyNames": { "pattern": "^(Ref|Fn::.+)$" }
     });
-    json_schema!({ "anyOf": forms.iter().chain([&intrinsic]).collect::<Vec<_>>() })
+    json_schema!({ "anyOf": forms.iter().chain([&intrinsic, &json_schema!({ "const": "" })]).collect::<Vec<_>>() })
 }
 
 pub fn choice_schema(names: &[&str]) -> Schema {
@@ -174,8 +170,8 @@ impl<'de, T: Deserialize<'de>> Deserialize<'de> for Map<T> {
                 BTreeMap::deserialize(MapAccessDeserializer::new(pairs))
             }
 
-            fn visit_str<E: de::Error>(self, _: &str) -> Result<Self::Value, E> {
-                Err(E::custom("expected a map, not a text"))
+            fn visit_str<E: de::Error>(self, text: &str) -> Result<Self::Value, E> {
+                if text.is_empty() { Ok(BTreeMap::new()) } else { Err(E::custom("expected a map, not a text")) }
             }
 
             fn visit_unit<E: de::Error>(self) -> Result<Self::Value, E> {

@@ -79,7 +79,10 @@ pub fn files(files: Map<Text>) -> Result<BTreeMap<String, String>> {
 
 fn file_name(path: &str, name: &str) -> Result<String> {
     let cleaned = clean_name(name).and_then(|name| name.ok_or("names a folder"));
-    cleaned.map_err(|problem| Error::property(path, format!("{name:?} {problem}")))
+    // The advice that may follow the problem is about zips.
+    cleaned.map_err(|problem| {
+        Error::property(path, format!("{name:?} {}", problem.split(". Zip").next().unwrap_or(problem)))
+    })
 }
 
 fn substitutions(at: usize, values: Map<Value>, config: &MarkersConfig) -> Result<BTreeMap<String, String>> {

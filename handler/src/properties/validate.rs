@@ -5,11 +5,12 @@ use std::time::Duration;
 use serde_json::Value;
 
 use super::checks::{at_most, bucket_name};
-use super::raw::{self, Properties, WaitProperties};
+use super::invalidations::{Invalidations, distribution_ids};
+use super::raw::{self, Properties, WaitProperties, is_unset};
 use super::scalars::{List, Text, flag, given};
 use super::{
-    DeleteScope, Deployment, Filter, InvalidationSpec, MarkerKey, Pattern, Prune, Rewrite, Rule, Rules, Strictness,
-    guards, headers, paths, sources,
+    DeleteScope, Deployment, Filter, Guards, MarkerKey, Pattern, Prune, Rewrite, Rule, Rules, Strictness, guards,
+    headers, sources, text_review,
 };
 use crate::cloud::{BucketAccess, Destination, Prefix};
 use crate::run::{Error, MAX_KEY_BYTES, MAX_PATTERNS, MAX_RULES, Result};
@@ -37,31 +38,52 @@ impl Deployment {
         at_most("Rules", "rules", raw.rules.0.len(), MAX_RULES)?;
         at_most("Exclude, Include and Rules", "patterns", count, MAX_PATTERNS)?;
 
+        let numbered_rules = raw.rules.0.into_iter().enumerate();
+        let rules = Rules {
+            base: headers::of_deployment(raw.system_metadata, raw.user_metadata, strictness)?,
+            list: numbered_rules.map(|numbered| rule(numbered, strictness)).collect::<Result<_>>()?,
+        };
+        let mut warnings: Vec<_> =
+            text_review::prefix(&prefix).into_iter().chain(text_review::metadata(&rules)).collect();
+        if properties.get("DistributionId").is_none() && !raw.distribution_paths.0.is_empty() {
+            warnings.push("DistributionPaths has no effect without DistributionId".to_owned());
+        }
+        let invalidations = Invalidations { prefix: &prefix, strictness, warnings: &mut warnings }
+            .validate((raw.distribution_id, raw.distribution_paths), raw.invalidations)?;
+        let mut prune = raw.prune.unwrap_or(Prune::All);
+        if is_unset(&properties["Prune"]) {
+            prune = Prune::Off;
+            warnings.push(
+                "Prune is an empty text, as from an unset parameter, so nothing is pruned. Set true or false"
+                    .to_owned(),
+            );
+        }
+        // A deployment without sources can serve to invalidate, or to hold a claim.
+        let only_invalidates = sources.is_empty() && raw.files.0.is_empty() && prune == Prune::Off;
+        let unset_sources =
+            ["SourceObjectKeys", "SourceLayers", "Files"].into_iter().filter(|name| is_unset(&properties[*name]));
+
         Ok(Self {
             sources,
             files: sources::files(raw.files)?,
             access: BucketAccess { name: bucket.clone(), expected_owner, sign_content: flag(raw.sign_content, false) },
             filter: Filter { exclude: patterns("Exclude", raw.exclude)?, include: patterns("Include", raw.include)? },
-            rules: Rules {
-                base: headers::of_deployment(raw.system_metadata, raw.user_metadata, strictness)?,
-                list: raw
-                    .rules
-                    .0
-                    .into_iter()
-                    .enumerate()
-                    .map(|numbered| rule(numbered, strictness))
-                    .collect::<Result<_>>()?,
-            },
-            prune: raw.prune.unwrap_or(Prune::All),
+            rules,
+            prune,
             retain: flag(raw.retain_on_delete, true),
             delete_scope: raw.delete_scope.unwrap_or(DeleteScope::Own),
             owner_tag: given(raw.owner_tag).map(|tag| owner_tag(tag, &prefix)).transpose()?,
-            allow_empty: flag(raw.allow_empty, false),
-            guards: guards::validate(raw.max_deletes)?,
+            allow_empty: flag(raw.allow_empty, only_invalidates),
+            guards: Guards {
+                max_deletes: guards::max_deletes(raw.max_deletes)?,
+                strict: flag(raw.strict, false),
+                warnings,
+                unset_sources: unset_sources.collect(),
+            },
             on_existing: raw.on_existing,
             rewrite: raw.rewrite.unwrap_or(Rewrite::Changed),
             continue_on_error: flag(raw.continue_on_error, false),
-            invalidations: invalidations(raw.distribution_id, raw.distribution_paths, raw.invalidations, &prefix)?,
+            invalidations,
             wait_for_invalidation: flag(raw.wait_for_distribution_invalidation, true),
             bucket_arn: given(raw.destination_bucket_arn),
             output_object_keys: flag(raw.output_object_keys, true),
@@ -97,8 +119,7 @@ pub fn waits(properties: &Value) -> Result<Vec<(String, String)>> {
     let raw: WaitProperties = raw::read(properties, Strictness::Strict)?;
     check_timeout(raw.service_timeout)?;
     let items = |path: &str, list: List<Text>| {
-        let items = list.0.iter().flat_map(|text| text.0.split(',')).map(str::trim).filter(|item| !item.is_empty());
-        let items: Vec<String> = items.map(str::to_owned).collect();
+        let items: Vec<String> = list.0.iter().flat_map(|text| distribution_ids(&text.0)).map(str::to_owned).collect();
         if items.is_empty() { Err(Error::property(path, "it is required")) } else { Ok(items) }
     };
     let distributions = items("DistributionId", raw.distribution_id)?;
@@ -165,27 +186,4 @@ fn rule((at, mut raw): (usize, raw::Rule), strictness: Strictness) -> Result<Rul
         stage: given(raw.stage).map(stage).transpose()?,
         keep_previous: raw.keep_previous.map(|keep| flag(Some(keep), false)),
     })
-}
-
-fn invalidations(
-    first: Option<Text>,
-    first_paths: List<Text>,
-    others: List<raw::Invalidation>,
-    prefix: &Prefix,
-) -> Result<Vec<InvalidationSpec>> {
-    // Their ids must fit in the response.
-    at_most("Invalidations", "distributions", others.0.len(), 50)?;
-    let mut specs = Vec::new();
-    if let Some(distribution) = given(first) {
-        specs
-            .push(InvalidationSpec { distribution, paths: paths::validate("DistributionPaths", first_paths, prefix)? });
-    }
-    for (at, other) in others.0.into_iter().enumerate() {
-        let missing = || Error::property(format!("Invalidations[{at}].DistributionId"), "it is required");
-        specs.push(InvalidationSpec {
-            distribution: given(other.distribution_id).ok_or_else(missing)?,
-            paths: paths::validate(&format!("Invalidations[{at}].Paths"), other.paths, prefix)?,
-        });
-    }
-    Ok(specs)
 }

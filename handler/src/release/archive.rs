@@ -8,6 +8,7 @@ mod recorded;
 mod window;
 
 pub use self::decode::{DecodeError, data_start, decode, decode_in_memory};
+pub(crate) use self::directory::read_with_warnings;
 pub use self::directory::{Directory, read_directory};
 pub use self::entries::{Entries, Entry};
 pub use self::recorded::{Recorded, Recorder};

@@ -1,17 +1,20 @@
 //! The files that a release consists of, and how each is to be written. The whole plan is checked before any write.
 
+mod litter;
+mod placeholders;
 mod previous;
 mod profiles;
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use futures::{StreamExt, TryStreamExt, stream};
 
 pub use self::previous::{HeaderProof, Previous};
 pub use self::profiles::Profile;
-use super::{Entries, Extent, read_directory};
+use self::profiles::Profiles;
+use super::{Entries, Extent, read_with_warnings};
 use crate::cloud::{InMemory, MIB, Opened, Prefix, Source, short_hash};
-use crate::properties::{Deployment, Location, SourceSpec, is_absolute};
+use crate::properties::{Deployment, Location, SourceSpec};
 use crate::run::{Context, Error, MAX_KEY_BYTES, Result};
 
 /// The first read of an archive. It holds the directory of about 3,000 files, and all of a small archive.
@@ -28,7 +31,9 @@ pub struct Plan {
     /// Whether any source holds a file, filters aside.
     pub has_files: bool,
     pub warnings: Vec<String>,
-    profiles: Vec<Arc<Profile>>,
+    profiles: Arc<Profiles>,
+    /// The profiles that [`Plan::profile`] has lent out and that are not shared, by position.
+    lent: OnceLock<Vec<OnceLock<Arc<Profile>>>>,
     /// The positions of the archives that hold no file.
     empty_sources: Vec<usize>,
 }
@@ -40,8 +45,9 @@ impl Plan {
             sources: Vec::new(),
             entries: Entries::default(),
             has_files: false,
-            warnings: Vec::new(),
-            profiles: Vec::new(),
+            warnings: deployment.guards.warnings.clone(),
+            profiles: Arc::default(),
+            lent: OnceLock::new(),
             empty_sources: Vec::new(),
         };
         let opening: Vec<_> = deployment.sources.iter().map(|spec| open(cx, spec)).collect();
@@ -70,13 +76,15 @@ impl Plan {
         }
 
         plan.has_files = !plan.entries.is_empty();
+        plan.warnings.extend(deployment.filter.warnings(&plan.prefix, plan.entries.names()));
         plan.entries.sort_and_filter(|name| deployment.filter.includes(name));
         plan.check_keys()?;
         plan.assign_profiles(deployment, cx.memory)?;
-        let filters = deployment.filter.exclude.iter().chain(&deployment.filter.include);
-        plan.warnings.extend(filters.filter(|pattern| is_absolute(pattern)).map(|pattern| {
-            format!("The pattern {:?} starts with /, but names are relative to the prefix", pattern.as_str())
-        }));
+        if plan.entries.is_empty() && !deployment.filter.exclude.is_empty() {
+            plan.warnings.push("Exclude and Include leave no file to deploy".to_owned());
+        }
+        plan.warnings.extend(deployment.rules.warnings(&plan.prefix, plan.entries.names()));
+        plan.warnings.extend(litter::warnings(plan.entries.names()));
         Ok(plan)
     }
 
@@ -98,6 +106,7 @@ impl Plan {
             has_files: self.has_files,
             warnings: Vec::new(),
             profiles: self.profiles.clone(),
+            lent: OnceLock::new(),
             empty_sources: self.empty_sources.clone(),
         }
     }
@@ -110,13 +119,9 @@ impl Plan {
         &self.sources[usize::from(self.entries[at].source)]
     }
 
-    pub fn profile(&self, at: usize) -> &Profile {
-        &self.profiles[self.entries[at].profile as usize]
-    }
-
     /// The size that the object will have, unless substitution changes it.
     pub fn final_size(&self, at: usize) -> Option<u64> {
-        self.profile(at).substitution.is_none().then_some(self.entries[at].extent.size)
+        self.growth(at).is_none().then_some(self.entries[at].extent.size)
     }
 
     /// Changes when any source does.
@@ -135,16 +140,10 @@ impl Plan {
     }
 
     async fn add_archive(&mut self, cx: &Context, opened: Opened) -> Result<()> {
-        let name = opened.source.name().to_owned();
         let entries = std::mem::take(&mut self.entries);
-        let directory = read_directory(opened, self.sources.len() as u16, entries, cx.memory).await?;
+        let (directory, warnings) = read_with_warnings(opened, self.sources.len() as u16, entries, cx.memory).await?;
         self.entries = directory.entries;
-        self.warnings.extend(directory.first_symlink.map(|first| {
-            let count = directory.symlinks;
-            format!(
-                "{name} holds {count} symlink(s), such as {first:?}. Each becomes a file that holds its target's path"
-            )
-        }));
+        self.warnings.extend(warnings);
         Ok(())
     }
 

@@ -8,20 +8,38 @@ use aho_corasick::{AhoCorasick, BuildError, MatchKind};
 
 pub struct Substitution {
     finder: AhoCorasick,
+    texts: Vec<String>,
     values: Vec<String>,
     growth: u64,
+}
+
+/// How many times longer a file can become by these texts and values. It is `None` if there is nothing to replace.
+pub(crate) fn growth<'a>(pairs: impl IntoIterator<Item = (&'a String, &'a String)>) -> Option<u64> {
+    let pairs = pairs.into_iter().filter(|(text, _)| !text.is_empty());
+    pairs.map(|(text, value)| value.len().div_ceil(text.len()).max(1) as u64).max()
 }
 
 impl Substitution {
     /// Returns `None` when there is nothing to replace. An empty text matches nowhere.
     pub fn new(pairs: &BTreeMap<String, String>) -> Result<Option<Self>, BuildError> {
-        let pairs = || pairs.iter().filter(|(text, _)| !text.is_empty());
-        let Some(growth) = pairs().map(|(text, value)| value.len().div_ceil(text.len()).max(1)).max() else {
-            return Ok(None);
-        };
-        let texts = pairs().map(|(text, _)| text);
-        let finder = AhoCorasick::builder().match_kind(MatchKind::LeftmostLongest).build(texts)?;
-        Ok(Some(Self { finder, values: pairs().map(|(_, value)| value.clone()).collect(), growth: growth as u64 }))
+        let Some(growth) = growth(pairs) else { return Ok(None) };
+        let (texts, values): (Vec<_>, _) = pairs.clone().into_iter().filter(|(text, _)| !text.is_empty()).unzip();
+        let finder = AhoCorasick::builder().match_kind(MatchKind::LeftmostLongest).build(&texts)?;
+        Ok(Some(Self { finder, texts, values, growth }))
+    }
+
+    pub(crate) fn texts(&self) -> &[String] {
+        &self.texts
+    }
+
+    /// The text of each replacement that a pass over `input` would make.
+    pub(crate) fn texts_in<'a>(&'a self, input: &'a [u8]) -> impl Iterator<Item = &'a String> {
+        self.finder.find_iter(input).map(|found| &self.texts[found.pattern().as_usize()])
+    }
+
+    /// About the bytes that it takes in memory.
+    pub(crate) fn weight(&self) -> usize {
+        self.finder.memory_usage() + 2 * self.texts.iter().chain(&self.values).map(String::len).sum::<usize>()
     }
 
     /// The most that `size` bytes can grow to.

@@ -38,6 +38,9 @@ pub struct Passes {
     pub(super) coverage: Option<Coverage>,
     /// The number of the pass over the records, and the position in the plan that it has reached.
     pub(super) recorded: (u32, usize),
+    /// The warnings so far, for the attribute.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub(super) warnings: Vec<String>,
 }
 
 impl Passes {
@@ -64,8 +67,8 @@ impl Checkpoint {
             let to_write = progress.partial.values().filter(|partial| partial.upload.is_none()).count();
             (progress.uploaded + progress.unchanged + progress.deleted + progress.failed + progress.parts, to_write)
         };
-        // Noting the coverage is no work either.
-        let passes = |checkpoint: &Self| Passes { coverage: None, ..checkpoint.passes.clone() };
+        // Noting the coverage or a warning is no work either.
+        let passes = |checkpoint: &Self| Passes { coverage: None, warnings: Vec::new(), ..checkpoint.passes.clone() };
         work(self) > work(earlier) || self.step != earlier.step || passes(self) != passes(earlier)
     }
 }

@@ -17,8 +17,11 @@ use crate::properties::{Deployment, Prune, Strictness, destination_of};
 use crate::release::{HeaderProof, Plan, Previous};
 use crate::run::{Error, Notice, Phase, Progress, Result, lock};
 use crate::sync::{
-    Candidates, DeleteGuard, Depth, Judge, ListScope, Options, Transfer, Work, done_files, is_empty, list_destination,
+    Candidates, DeleteGuard, Depth, Drift, Judge, ListScope, Options, Transfer, Work, done_files, is_empty,
+    list_destination,
 };
+
+const UNREADABLE: &str = "The stack cannot be read, so this may be a rollback";
 
 pub struct Prepared<'a> {
     pub claim: &'a DestinationClaim<'a>,
@@ -39,7 +42,7 @@ pub async fn prepare<'a>(claim: &'a mut DestinationClaim<'_>) -> Result<(Prepare
     let old_properties = &run.event.old_resource_properties;
     let old = Deployment::parse(old_properties, Strictness::Lenient);
     let is_in_place = !claim.is_new && destination_of(old_properties).as_ref() == Some(destination);
-    let list = || async { Ok((claim.bucket.list(destination.prefix.as_str(), None).await?, Instant::now())) };
+    let list = || async { Ok((claim.bucket.list_in_detail(destination.prefix.as_str(), None).await?, Instant::now())) };
     let snapshot = async { Ok((claim.snapshot(Duration::ZERO).await?, Instant::now())) };
     let (plan, old_plan, (mut first_page, listed_at), (mut snapshot, mut read_at)) = tokio::try_join!(
         Plan::read(cx, deployment),
@@ -47,27 +50,27 @@ pub async fn prepare<'a>(claim: &'a mut DestinationClaim<'_>) -> Result<(Prepare
         list(),
         snapshot
     )?;
-    let plan = Arc::new(check(run, deployment, plan)?);
+    let plan = Arc::new(check(run, deployment, plan).await?);
     if wait_for_cancelled_update(run).await? {
         (snapshot, read_at) = (claim.snapshot(Duration::ZERO).await?, Instant::now());
     }
     if read_at > listed_at + run.timing.fresh() {
         first_page = list().await?.0;
     }
-    match claim.check_existing_files(&mut snapshot, &first_page).await {
+    match claim.check_existing_files(&mut snapshot, &first_page.0).await {
         // The claim that accounts for those files may be too new to show.
         Err(Error::Occupied { .. }) => {
             sleep(run.timing.lag()).await;
             (snapshot, read_at) = (claim.snapshot(Duration::ZERO).await?, Instant::now());
-            claim.check_existing_files(&mut snapshot, &first_page).await?;
+            claim.check_existing_files(&mut snapshot, &first_page.0).await?;
         }
         result => result?,
     }
     let claim = &*claim;
 
     let old_files = old_plan.as_ref().and_then(|old| old.as_ref().ok());
-    let guard = DeleteGuard::new(deployment, &plan, old_files);
     let old = old.ok();
+    let guard = DeleteGuard::new(deployment, &plan, old.as_ref(), old_files);
     let is_overwritten = old.as_ref().is_some_and(|old| old.may_be_overwritten_by(deployment));
     let proofs = match old.as_ref().filter(|_| is_in_place) {
         // The CDK's handler gives some files other content types, so what it wrote is looked at.
@@ -77,7 +80,7 @@ pub async fn prepare<'a>(claim: &'a mut DestinationClaim<'_>) -> Result<(Prepare
     let if_named = if run.stack().in_rollback() != Some(false) || is_overwritten { Held::Perhaps } else { Held::Yes };
     let was_named = |at| old_files.is_some_and(|old| old.entries.find(plan.entries.name(at)).is_ok());
     let held = (0..plan.entries.len()).map(|at| if was_named(at) { if_named } else { Held::No }).collect();
-    let began_empty = claim.is_new && is_empty(&first_page);
+    let began_empty = claim.is_new && is_empty(&first_page.0);
     let recorder =
         Arc::new(KeyRecorder::new(claim.bucket.clone(), claim.neighbours(&snapshot), plan.clone(), held, began_empty));
     let previous = match old_plan {
@@ -93,6 +96,7 @@ pub async fn prepare<'a>(claim: &'a mut DestinationClaim<'_>) -> Result<(Prepare
     }
     prepared.check_deletes(&guard).await?;
 
+    let mut drift = Drift::new(&prepared.plan, proofs);
     let (remote, stale) = {
         let judge = prepared.judge(&prepared.snapshot, true);
         let scope =
@@ -100,9 +104,13 @@ pub async fn prepare<'a>(claim: &'a mut DestinationClaim<'_>) -> Result<(Prepare
         let done = done_files(&prepared.plan, &lock(&run.progress));
         let until = Some(Instant::now() + (cx.deadline.stop_at - Instant::now()) / 3);
         let depth = Depth { find_stale: judge.rules().reach == Reach::All && !run.is_continued, done: &done, until };
-        list_destination(claim.bucket.as_ref(), scope, &prepared.plan, first_page, depth).await?
+        let note = |at, details: &_| drift.note(at, details);
+        let listed = list_destination(claim.bucket.as_ref(), scope, &prepared.plan, first_page, depth, note).await?;
+        judge.prune_loop().review_patterns(&listed.1.objects);
+        listed
     };
-    let work = Work { plan: prepared.plan.clone(), remote, proofs };
+    let work = Work { plan: prepared.plan.clone(), proofs: drift.proofs(&remote), remote };
+    prepared.check_warnings().await?;
     Ok((prepared, Some(work), stale))
 }
 
@@ -111,7 +119,7 @@ impl Prepared<'_> {
     pub async fn open(&self) -> Result<()> {
         self.claim.ensure_marker(&self.snapshot).await?;
         self.recorder.update(self.claim.neighbours(&self.snapshot));
-        Ok(())
+        self.check_warnings().await
     }
 
     /// Fails if CloudFormation no longer waits for the request. It also notices owners who have arrived meanwhile.
@@ -171,17 +179,38 @@ impl Prepared<'_> {
         let save = |count: &_| run.with_checkpoint(|checkpoint| checkpoint.passes.counted = Some(Clone::clone(count)));
         let verdict = guard.check(&judge.prune_loop().count(&judge, passes.counted.unwrap_or_default(), save).await?);
         if let Err(refusal) = &verdict {
-            if snapshot.stack.is_some() || run.event.request_type == RequestType::Create || run.event.is_direct() {
-                run.stack().confirm_direction().await?;
-                return verdict;
-            }
-            run.cx.warn(format!(
-                "The stack cannot be read, so this may be a rollback. The files are written and none is pruned, where \
-                 the request would otherwise have failed: {refusal}"
-            ));
+            self.refuse_unless_rollback(refusal, "The files are written and none is pruned").await?;
         }
         let may_prune = Some(verdict.is_ok() && guard.allows_any());
         run.with_checkpoint(|checkpoint| (checkpoint.passes.counted, checkpoint.passes.may_prune) = (None, may_prune));
+        Ok(())
+    }
+
+    /// Under `Strict`, refuses a release that has had a warning before its first write.
+    async fn check_warnings(&self) -> Result<()> {
+        let DestinationClaim { run, deployment, .. } = self.claim;
+        let is_settled = run.is_continued && !lock(&run.progress).done.is_empty();
+        if !deployment.guards.strict
+            || is_settled
+            || run.stack().in_rollback() == Some(true)
+            || run.warnings.has(UNREADABLE)
+        {
+            return Ok(());
+        }
+        match run.warnings.refuse_any() {
+            Err(refusal) => self.refuse_unless_rollback(&refusal, "The files are written").await,
+            Ok(()) => Ok(()),
+        }
+    }
+
+    /// Fails with `refusal`, unless the request may be a rollback. `instead` says what happens then.
+    async fn refuse_unless_rollback(&self, refusal: &Error, instead: &str) -> Result<()> {
+        let run = self.claim.run;
+        if self.snapshot.stack.is_some() || run.event.request_type == RequestType::Create || run.event.is_direct() {
+            run.stack().confirm_direction().await?;
+            return Err(refusal.clone());
+        }
+        run.cx.warn(format!("{UNREADABLE}. {instead}, where the request would otherwise have failed: {refusal}"));
         Ok(())
     }
 }
@@ -223,7 +252,7 @@ async fn read_previous(run: &Run<'_>, old: Option<&Result<Deployment>>) -> Resul
     }
 }
 
-fn check(run: &Run<'_>, deployment: &Deployment, plan: Plan) -> Result<Plan> {
+async fn check(run: &Run<'_>, deployment: &Deployment, plan: Plan) -> Result<Plan> {
     if !plan.has_files && !deployment.allow_empty {
         return Err(Error::Empty);
     }
@@ -231,7 +260,10 @@ fn check(run: &Run<'_>, deployment: &Deployment, plan: Plan) -> Result<Plan> {
     match run.with_checkpoint(|checkpoint| checkpoint.sources.replace(fingerprint.clone())) {
         Some(earlier) if earlier != fingerprint => return Err(Error::SourceChanged("A source".to_owned())),
         Some(_) => {}
-        None => plan.warnings.iter().for_each(|warning| run.cx.warn(warning)),
+        None => {
+            let placeholders = plan.placeholder_warnings(run.cx).await?;
+            plan.warnings.iter().chain(&placeholders).for_each(|warning| run.cx.warn(warning));
+        }
     }
     Ok(plan)
 }

@@ -10,6 +10,8 @@ const MAX_BODY: usize = 4_096;
 /// The attributes whose length has no bound, in the order in which they give way.
 const LISTS: [&str; 2] = ["SourceObjectKeys", "SourceObjectVersionIds"];
 
+pub const WARNINGS: &str = "Warnings";
+
 pub type Attributes = Map<String, Value>;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -20,9 +22,14 @@ pub struct Answer {
 }
 
 impl Answer {
-    /// A body within CloudFormation's limit, and the attributes that had to be left out of it. An attribute is never
-    /// cut short; a reason is.
+    /// A body within CloudFormation's limit, and the attributes that had to be left out of it. Only a reason and the
+    /// warnings are ever cut short.
     pub fn body(&self, event: &Event) -> (String, Vec<&'static str>) {
+        self.body_with_postscript(event, "")
+    }
+
+    /// The same, where a reason ends in `postscript` however long it is.
+    pub(crate) fn body_with_postscript(&self, event: &Event, postscript: &str) -> (String, Vec<&'static str>) {
         let mut body = json!({
             "Status": if self.result.is_ok() { "SUCCESS" } else { "FAILED" },
             "PhysicalResourceId": self.id,
@@ -30,11 +37,12 @@ impl Answer {
             "RequestId": event.request_id,
             "LogicalResourceId": event.logical_resource_id,
         });
-        let fits = |body: &Value| body.to_string().len() <= MAX_BODY;
         let mut left_out = Vec::new();
         match &self.result {
             Ok(attributes) => {
+                // A template may need a list, so the warnings take only the room that is left.
                 let mut attributes = attributes.clone();
+                let warnings = attributes.get_mut(WARNINGS).map(|text| std::mem::replace(text, "…".into()));
                 for list in LISTS {
                     body["Data"] = attributes.clone().into();
                     if !fits(&body) && attributes.remove(list).is_some() {
@@ -44,18 +52,35 @@ impl Answer {
                 body["Data"] = attributes.into();
                 if !fits(&body) {
                     let reason = "The attributes do not fit in CloudFormation's 4,096 bytes. Use fewer Invalidations";
-                    return Self { id: self.id.clone(), result: Err(reason.to_owned()) }.body(event);
+                    return Self { id: self.id.clone(), result: Err(reason.to_owned()) }
+                        .body_with_postscript(event, postscript);
+                }
+                if let Some(Value::String(text)) = warnings {
+                    let notes = left_out.iter().map(|list| left_out_warning(list));
+                    let text = notes.chain((!text.is_empty()).then_some(text)).collect::<Vec<_>>().join(" | ");
+                    fit(&mut body, &text, |body, shown| body["Data"][WARNINGS] = shown.into());
                 }
             }
-            Err(reason) => {
-                let mut shown = &reason[..reason.floor_char_boundary(MAX_BODY)];
-                body["Reason"] = shown.into();
-                while !fits(&body) && !shown.is_empty() {
-                    shown = &shown[..shown.floor_char_boundary(shown.len().saturating_sub(64))];
-                    body["Reason"] = format!("{shown}…").into();
-                }
-            }
+            Err(reason) => fit(&mut body, reason, |body, shown| body["Reason"] = format!("{shown}{postscript}").into()),
         }
         (body.to_string(), left_out)
+    }
+}
+
+pub(crate) fn left_out_warning(attribute: &str) -> String {
+    format!("The attribute {attribute} is left out: the response may take only 4,096 bytes")
+}
+
+fn fits(body: &Value) -> bool {
+    body.to_string().len() <= MAX_BODY
+}
+
+/// Puts as much of `text` into the body as fits.
+fn fit(body: &mut Value, text: &str, put: impl Fn(&mut Value, &str)) {
+    let mut shown = &text[..text.floor_char_boundary(MAX_BODY)];
+    put(body, shown);
+    while !fits(body) && !shown.is_empty() {
+        shown = &shown[..shown.floor_char_boundary(shown.len().saturating_sub(64))];
+        put(body, &format!("{shown}…"));
     }
 }

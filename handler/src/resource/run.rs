@@ -7,10 +7,12 @@ use tokio::time::Instant;
 use super::{Attributes, Checkpoint, Step, failure_id};
 use crate::cloud::Event;
 use crate::owners::{Evidence, PhysicalId, StackMonitor, Timing};
-use crate::run::{Context, Notice, Progress, lock};
+use crate::run::{Context, Notice, Progress, Warnings, lock};
 
 pub struct Run<'a> {
     pub cx: &'a Context,
+    /// These are the warnings that `cx` has been told.
+    pub warnings: &'a Warnings,
     pub event: &'a Event,
     pub began: Instant,
     /// Whether an earlier invocation began the work.
@@ -24,10 +26,11 @@ pub struct Run<'a> {
 }
 
 impl<'a> Run<'a> {
-    pub fn new(cx: &'a Context, event: &'a Event, mut checkpoint: Checkpoint) -> Self {
+    pub fn new(cx: &'a Context, warnings: &'a Warnings, event: &'a Event, mut checkpoint: Checkpoint) -> Self {
         let (is_continued, timing) = (checkpoint != Checkpoint::default(), Timing::within(cx.deadline));
         Self {
             cx,
+            warnings,
             event,
             began: Instant::now(),
             is_continued,
@@ -45,7 +48,9 @@ impl<'a> Run<'a> {
 
     pub fn checkpoint(&self) -> Checkpoint {
         let (progress, began_in_rollback) = (lock(&self.progress).clone(), self.stack().in_rollback());
-        Checkpoint { ledger: progress, began_in_rollback, ..lock(&self.checkpoint).clone() }
+        let mut checkpoint = Checkpoint { ledger: progress, began_in_rollback, ..lock(&self.checkpoint).clone() };
+        checkpoint.passes.warnings = self.warnings.list();
+        checkpoint
     }
 
     pub fn with_checkpoint<T>(&self, change: impl FnOnce(&mut Checkpoint) -> T) -> T {

@@ -12,14 +12,17 @@ pub(crate) struct DeleteGuard<'a> {
 }
 
 impl<'a> DeleteGuard<'a> {
-    pub fn new(deployment: &'a Deployment, plan: &Plan, previous: Option<&Plan>) -> Self {
+    pub fn new(deployment: &'a Deployment, plan: &Plan, old: Option<&Deployment>, previous: Option<&Plan>) -> Self {
         let name = |plan: &Plan, at: usize| plan.sources[at].name().to_owned();
         let was_empty = |at: usize| {
             previous
                 .is_some_and(|old| old.empty_sources().iter().any(|&was| was == at || name(old, was) == name(plan, at)))
         };
-        let emptied = plan.empty_sources().iter().find(|&&at| !deployment.allow_empty && !was_empty(at));
-        Self { deployment, emptied: emptied.map(|&at| name(plan, at)) }
+        let emptied = plan.empty_sources().iter().find(|&&at| !was_empty(at)).map(|&at| name(plan, at));
+        let was_unset = |property| old.is_some_and(|old| old.guards.unset_sources.contains(property));
+        let unset = deployment.guards.unset_sources.iter().find(|property| !was_unset(property));
+        let emptied = emptied.or(unset.map(|property| format!("in {property}")));
+        Self { deployment, emptied: emptied.filter(|_| !deployment.allow_empty) }
     }
 
     /// Whether the deletes have to be counted at all.

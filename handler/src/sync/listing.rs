@@ -2,7 +2,7 @@
 
 use tokio::time::Instant;
 
-use crate::cloud::{Bucket, Destination, Etag, Listed, Page, folders, is_directory_bucket};
+use crate::cloud::{Bucket, Destination, Details, Etag, Listed, Page, folders, is_directory_bucket};
 use crate::properties::Filter;
 use crate::release::Plan;
 use crate::run::Result;
@@ -99,13 +99,14 @@ pub fn is_empty(first: &Page) -> bool {
 }
 
 /// Compares the listing that begins with `page` with the plan. Returns what the destination has for each entry, and the
-/// objects that no entry names.
+/// objects that no entry names. `found` is told the details of each planned object, by its position in the plan.
 pub(crate) async fn list_destination(
     bucket: &dyn Bucket,
     scope: ListScope<'_>,
     plan: &Plan,
-    mut page: Page,
+    (mut page, mut details): (Page, Vec<Details>),
     depth: Depth<'_>,
+    mut found: impl FnMut(usize, &Details),
 ) -> Result<(Vec<Remote>, Candidates)> {
     let (entries, mut sweep) = (&plan.entries, depth.find_stale);
     let mut remote = vec![Remote::Unknown; entries.len()];
@@ -122,9 +123,12 @@ pub(crate) async fn list_destination(
         };
         remote[from..to].fill(Remote::Absent);
         let mut after = scope.after(&page).filter(|_| ordered);
-        for object in page.objects {
+        for (index, object) in page.objects.into_iter().enumerate() {
             match plan.find_key(&object.key) {
-                Ok(at) => remote[at] = Remote::of(plan, at, &object),
+                Ok(at) => {
+                    remote[at] = Remote::of(plan, at, &object);
+                    details.get(index).into_iter().for_each(|details| found(at, details));
+                }
                 Err(_) if sweep && !object.is_folder() && scope.filter.includes(scope.name(&object.key)) => {
                     held += object.key.len() + size_of::<Listed>();
                     stale.objects.push(object);
@@ -145,7 +149,7 @@ pub(crate) async fn list_destination(
         }
         let Some(after) = after else { break };
         from = past(&after).max(to);
-        page = bucket.list(scope.destination.prefix.as_str(), Some(&after)).await?;
+        (page, details) = bucket.list_in_detail(scope.destination.prefix.as_str(), Some(&after)).await?;
     }
     Ok((remote, stale))
 }

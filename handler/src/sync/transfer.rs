@@ -62,7 +62,7 @@ fn order_of_work(plan: &Plan) -> Vec<u32> {
     let mut order: Vec<u32> = (0..plan.entries.len() as u32).collect();
     order.sort_unstable_by_key(|&at| {
         let entry = &plan.entries[at as usize];
-        (plan.profile(at as usize).stage, entry.source, entry.extent.offset)
+        (plan.stage(at as usize), entry.source, entry.extent.offset)
     });
     order
 }
@@ -156,7 +156,7 @@ impl Transfer {
         let (files, done) = (this.order.len() as u64, before.uploaded + before.unchanged + before.failed);
         this.cx.tell(Notice::Planned { files, bytes, done });
 
-        let stage_of = |at: &u32| plan.profile(*at as usize).stage;
+        let stage_of = |at: &u32| plan.stage(*at as usize);
         let mut start = 0;
         for stage in this.order.chunk_by(|a, b| stage_of(a) == stage_of(b)) {
             let positions = start..start + stage.len() as u32;

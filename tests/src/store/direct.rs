@@ -39,6 +39,10 @@ impl Store {
         });
     }
 
+    pub fn edit(&self, bucket: &str, key: &str, edit: impl FnOnce(&mut Object)) {
+        self.existing(bucket, |bucket| edit(Arc::make_mut(bucket.objects.get_mut(key).expect("the object exists"))));
+    }
+
     pub fn count(&self, bucket: &str) -> usize {
         self.existing(bucket, |bucket| bucket.objects.len())
     }

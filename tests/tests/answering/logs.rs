@@ -146,3 +146,63 @@ fn no_secret_comes_out_of_a_property_of_the_wrong_shape() {
     assert_no_secret(&format!("{:?}", function.invoke(garbled).ending));
     assert_no_secret(&function.logs());
 }
+
+#[test]
+fn the_summary_and_the_warnings_cover_every_invocation() {
+    let aws = Testbed::embedded();
+    let function = short_function(&aws);
+    aws.site().put("stale", "x");
+    stall(&aws, |invocation, call| invocation == 1 && call.key == "index.html");
+    let props = files(&aws, &[".env", "index.html"]).set("DistributionId", "E1");
+    let response = create(&aws, &function, &props).answer();
+    assert!(response.data("Warnings").as_str().unwrap().contains(".env"));
+    assert_eq!(function.invocations().len(), 2);
+
+    let lines = lines(&function);
+    let summary = with_message(&lines, "summary")[0];
+    let id = &aws.cloudfront().invalidations()[0].id;
+    assert_eq!(
+        summary["sources"],
+        json!([format!("s3://assets/{}", props.0["SourceObjectKeys"][0].as_str().unwrap())])
+    );
+    assert_eq!(summary["invalidations"], json!([{ "distribution": "E1", "paths": ["/*"], "id": id }]));
+    assert_eq!(
+        [&summary["firstWritten"], &summary["firstDeleted"]],
+        [&json!([".env", "index.html"]), &json!(["stale"])]
+    );
+    assert_eq!(summary["warnings"], 1);
+    assert_each(&lines, |line| line.get("_aws").is_none());
+}
+
+#[test]
+fn a_reason_names_the_log_stream_however_long_it_is() {
+    let aws = Testbed::embedded();
+    for name in ["Nope".to_owned(), "\"".repeat(5_000)] {
+        let response = create(&aws, &function(&aws), &files(&aws, &["a"]).set(&name, 1)).answer();
+        assert!(
+            response.reason().ends_with("log stream 2026/01/01/[$LATEST]0123456789abcdef)"),
+            "{}",
+            response.reason()
+        );
+    }
+}
+
+#[test]
+fn metrics_are_printed_on_request_at_any_level() {
+    let aws = Testbed::embedded();
+    let env = [("BUCKET_DEPLOYER_METRICS_NAMESPACE", "Sites"), ("AWS_LAMBDA_LOG_LEVEL", "FATAL")];
+    let env = env.map(|(name, value)| (name.to_owned(), value.to_owned())).into();
+    let function = aws.function(FunctionConfig { env, ..FunctionConfig::default() });
+    aws.site().put("stale", "x");
+    create(&aws, &function, &files(&aws, &[".env", "a"])).answer().assert_success();
+    create(&aws, &function, &Props::from_keys(&["missing.zip"])).answer().assert_failed(&["missing.zip"]);
+
+    let names = ["FilesWritten", "FilesUnchanged", "FilesDeleted", "BytesWritten", "Warnings", "Failures"];
+    let lines = lines(&function);
+    let values: Vec<_> = lines.iter().map(|line| names.map(|name| line[name].as_u64().unwrap())).collect();
+    assert_eq!(values, [[2, 0, 1, 5, 1, 0], [0, 0, 0, 0, 0, 1]]);
+    let directive = &lines[0]["_aws"]["CloudWatchMetrics"][0];
+    assert_eq!(directive["Namespace"], "Sites");
+    assert_each(directive["Metrics"].as_array().unwrap(), |metric| lines[0][metric["Name"].as_str().unwrap()].is_u64());
+    assert_each(directive["Dimensions"][0].as_array().unwrap(), |name| lines[0][name.as_str().unwrap()].is_string());
+}

@@ -108,3 +108,9 @@ pub fn assert_bytes(bucket: &Bucket, key: &str, expected: &[u8]) {
     let actual = bucket.object(key).body.to_bytes();
     assert!(actual == expected, "{key} differs: it has {} bytes, and should have {}", actual.len(), expected.len());
 }
+
+/// Creates a stack, and returns the attribute `Warnings`.
+#[track_caller]
+pub fn warnings_of(aws: &Testbed, props: &Props) -> String {
+    create(aws, props).assert_success().response().data("Warnings").as_str().unwrap().to_owned()
+}

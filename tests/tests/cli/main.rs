@@ -4,6 +4,7 @@
 
 mod deploying;
 mod digests;
+mod flags;
 mod guards;
 mod habits;
 mod library;

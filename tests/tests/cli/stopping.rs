@@ -18,6 +18,7 @@ fn a_signal_aborts_the_open_upload() {
     for (line, sent, code) in [
         ("deploy dist s3://site --prune", Signal::INT, 130),
         ("deploy dist s3://site --prune", Signal::TERM, 143),
+        ("deploy dist s3://site --prune", Signal::HUP, 129),
         ("package dist --upload s3://site", Signal::INT, 130),
     ] {
         let aws = Testbed::start();
@@ -89,4 +90,18 @@ fn a_zip_that_is_rewritten_meanwhile_fails_the_deployment() {
     gate.open();
     Ran::of(child).exits(1, &["site.zip", "replaced while it was being read"]);
     assert_eq!(aws.site().keys(), NONE);
+}
+
+#[test]
+fn under_nohup_a_hangup_stops_nothing() {
+    let aws = Testbed::start();
+    let shell = Shell::new(&aws);
+    shell.write("dist/a", "a");
+    let gate = aws.hold(|call| call.is("ListObjectsV2"));
+    let child = shell.command("nohup").arg(binary()).args(["deploy", "dist", "s3://site"]).spawn().unwrap();
+    gate.reached();
+    signal(child.id(), Signal::HUP);
+    gate.open();
+    Ran::of(child).ok();
+    assert_eq!(aws.site().keys(), ["a"]);
 }

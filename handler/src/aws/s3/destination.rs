@@ -97,6 +97,10 @@ impl DestinationBucket {
 #[async_trait]
 impl Bucket for DestinationBucket {
     async fn list(&self, prefix: &str, after: Option<&str>) -> CallResult<Page> {
+        Ok(self.list_in_detail(prefix, after).await?.0)
+    }
+
+    async fn list_in_detail(&self, prefix: &str, after: Option<&str>) -> CallResult<(Page, Vec<Details>)> {
         let attempt = |client: Client| async move {
             let request = request!(self, client.list_objects_v2()).prefix(prefix).encoding_type(EncodingType::Url);
             let mut reply = request.clone().set_start_after(after.map(str::to_owned)).send().await?;
@@ -104,14 +108,11 @@ impl Bucket for DestinationBucket {
             while let Some(token) = reply.next_continuation_token.take().filter(|_| reply.contents().is_empty()) {
                 reply = request.clone().continuation_token(token).send().await?;
             }
-            let objects = reply.contents.into_iter().flatten().map(|object| Listed {
-                size: object.size.unwrap_or_default().unsigned_abs(),
-                etag: object.e_tag.as_deref().and_then(parse_etag),
-                key: fields::listed_key(object.key, reply.encoding_type.as_ref()),
-            });
+            let objects =
+                reply.contents.into_iter().flatten().map(|it| fields::listed(it, reply.encoding_type.as_ref()));
             // Whatever a store answers, no key outside the prefix may be taken for stale.
-            let objects = objects.filter(|object| object.key.starts_with(prefix)).collect();
-            Ok(Page { objects, truncated: reply.is_truncated == Some(true) })
+            let (objects, details) = objects.filter(|(object, _)| object.key.starts_with(prefix)).unzip();
+            Ok((Page { objects, truncated: reply.is_truncated == Some(true) }, details))
         };
         self.place.run(self.place.call(("ListObjectsV2", "s3:ListBucket"), prefix), attempt).await
     }

@@ -2,12 +2,14 @@
 
 use aws_sdk_s3::operation::head_object::HeadObjectOutput;
 use aws_sdk_s3::primitives::{DateTime, DateTimeFormat};
-use aws_sdk_s3::types::{ChecksumAlgorithm, EncodingType, ServerSideEncryption, Tag, Tagging};
+use aws_sdk_s3::types::{ChecksumAlgorithm, EncodingType, Object, ServerSideEncryption, Tag, Tagging};
 use base64::prelude::{BASE64_STANDARD, Engine};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_decode_str, utf8_percent_encode};
 
 use crate::aws::failure::Failure;
-use crate::cloud::{Algorithm, Checksum, Etag, Fault, Head, Headers, Part, Source, Stored, Tags, is_kms, parse_etag};
+use crate::cloud::{
+    Algorithm, Checksum, Details, Etag, Fault, Head, Headers, Listed, Part, Source, Stored, Tags, is_kms, parse_etag,
+};
 
 const IN_QUERY: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.').remove(b'~');
 const IN_PATH: &AsciiSet = &IN_QUERY.remove(b'/');
@@ -66,6 +68,16 @@ pub fn copy_source(source: &dyn Source) -> Result<String, Failure> {
     let version =
         object.version.as_ref().map(|version| format!("?versionId={}", utf8_percent_encode(version, IN_QUERY)));
     Ok(format!("{}/{}{}", object.bucket, in_path(&object.key), version.unwrap_or_default()))
+}
+
+pub fn listed(object: Object, encoding: Option<&EncodingType>) -> (Listed, Details) {
+    let class = object.storage_class.as_ref().map(|class| class.as_str());
+    let details = Details {
+        modified: object.last_modified.and_then(|time| time.to_millis().ok()),
+        archived_in: ["GLACIER", "DEEP_ARCHIVE"].into_iter().find(|archive| Some(*archive) == class),
+    };
+    let (size, etag) = (object.size.unwrap_or_default().unsigned_abs(), object.e_tag.as_deref().and_then(parse_etag));
+    (Listed { key: listed_key(object.key, encoding), size, etag }, details)
 }
 
 /// The SDK leaves a listed key as it came. A store that does not encode does not say that it did.

@@ -12,11 +12,14 @@ use super::container::{Placement, container_of};
 use super::window::Window;
 use super::{Entries, Extent, Packing, Recorded};
 use crate::cloud::Opened;
-use crate::properties::clean_name;
+use crate::properties::{clean_legacy_name, clean_name};
 use crate::run::{Error, MAX_ENTRIES, MAX_FILE_BYTES, Memory, Result};
 
 const LOCAL_HEADER: u64 = 30;
 const CENTRAL_HEADER: u64 = 46;
+
+/// The MS-DOS attribute of a folder.
+const FOLDER: u32 = 0x10;
 
 /// A local header with the longest name and extra field.
 const MAX_LOCAL_HEADER: u64 = LOCAL_HEADER + 2 * u16::MAX as u64;
@@ -30,12 +33,22 @@ pub struct Directory {
 
 /// Adds the archive's files to `entries`, as source number `source`.
 pub async fn read_directory(opened: Opened, source: u16, entries: Entries, memory: Memory) -> Result<Directory> {
+    Ok(read_with_warnings(opened, source, entries, memory).await?.0)
+}
+
+/// The same, with a warning for each kind of entry that will not become what was probably meant.
+pub(crate) async fn read_with_warnings(
+    opened: Opened,
+    source: u16,
+    entries: Entries,
+    memory: Memory,
+) -> Result<(Directory, Vec<String>)> {
     let name = opened.source.name().to_owned();
     let mut window = Window::new(opened);
     let whole = window.is_whole();
     let read = move || {
         let directory = Directory { entries, symlinks: 0, first_symlink: None };
-        let result = Reader { name, source, memory, directory }.read(&mut window);
+        let result = Reader { name, source, memory, directory, first_legacy_name: None }.read(&mut window);
         window.failure.map_or(result, |failure| Err(failure.into()))
     };
     if whole { read() } else { tokio::task::spawn_blocking(read).await? }
@@ -46,10 +59,11 @@ struct Reader {
     source: u16,
     memory: Memory,
     directory: Directory,
+    first_legacy_name: Option<String>,
 }
 
 impl Reader {
-    fn read(mut self, window: &mut Window) -> Result<Directory> {
+    fn read(mut self, window: &mut Window) -> Result<(Directory, Vec<String>)> {
         let mut archive = ZipIterable::try_new(&mut *window, Config::default()).map_err(|error| match error {
             ZipError::InvalidArchive(detail) => self.invalid(format!(
                 "it is not a zip file, or is cut short ({detail}). To copy a file as it is, set Extract: false"
@@ -72,7 +86,10 @@ impl Reader {
             let entry = entry.map_err(|error| self.invalid(error))?;
             start = start.min(entry.header_start());
             let typed = entry.name().map_err(|error| self.invalid(error))?;
-            let Some(name) = clean_name(&typed).map_err(|problem| self.refuse(&typed, problem))? else {
+            let is_legacy = typed.as_bytes() != entry.name_raw();
+            let is_folder = typed.ends_with('\\') && entry.size() == 0 && entry.external_attributes() & FOLDER != 0;
+            let cleaned = if is_legacy && !is_folder { clean_legacy_name(&typed) } else { clean_name(&typed) };
+            let Some(name) = cleaned.map_err(|problem| self.refuse(&typed, problem))? else {
                 borders.push(entry.header_start());
                 continue;
             };
@@ -91,6 +108,9 @@ impl Reader {
                 | CompressionMethod::Zstd => Packing::Other,
                 other => return Err(self.refuse(&typed, &format!("has an unsupported compression method: {other}"))),
             };
+            if is_legacy {
+                self.first_legacy_name.get_or_insert_with(|| name.clone());
+            }
             if entry.is_symlink() {
                 self.directory.symlinks += 1;
                 self.directory.first_symlink.get_or_insert_with(|| name.clone());
@@ -115,7 +135,24 @@ impl Reader {
             )));
         }
         self.measure_headers(first, borders)?;
-        Ok(self.directory)
+        let warnings = self.warnings();
+        Ok((self.directory, warnings))
+    }
+
+    fn warnings(&self) -> Vec<String> {
+        let (name, count) = (&self.name, self.directory.symlinks);
+        let symlinks = self.directory.first_symlink.as_ref().map(|first| {
+            format!(
+                "{name} holds {count} symlink(s), such as {first:?}. Each becomes a file that holds its target's path"
+            )
+        });
+        let legacy_names = self.first_legacy_name.as_ref().map(|first| {
+            format!(
+                "{name} holds names that are not UTF-8. They are read as CP437, which gives keys such as {first:?}. Zip \
+                 the site again with UTF-8 names, as `bucket-deployer package` does"
+            )
+        });
+        symlinks.into_iter().chain(legacy_names).collect()
     }
 
     /// Gives each entry the room up to whatever follows it, which it must fit in.

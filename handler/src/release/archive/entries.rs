@@ -42,6 +42,10 @@ impl Entries {
         name_in(&self.names, &self.list[at])
     }
 
+    pub(crate) fn names(&self) -> impl Iterator<Item = &str> + Clone {
+        self.list.iter().map(|entry| name_in(&self.names, entry))
+    }
+
     pub fn recorded(&self, at: usize) -> Option<Recorded> {
         self.recorded.get(self.list[at].recorded as usize).copied()
     }

@@ -6,6 +6,9 @@ use std::sync::Arc;
 use super::Plan;
 use crate::properties::Rules;
 
+/// The most pairs of an old and a new class whose answer is kept for further files.
+const REMEMBERED: usize = 512;
+
 /// What is known of an object's headers without looking at it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum HeaderProof {
@@ -44,14 +47,16 @@ impl Plan {
         let mut known = HashMap::new();
         let proof = |at| {
             let name = self.entries.name(at);
-            let if_written = *known.entry((self.entries[at].profile, rules.classify(name))).or_insert_with_key(|key| {
-                let (before, now) = (rules.headers(&key.1), &self.profile(at).headers);
-                match before == *now {
-                    true => HeaderProof::KnownEqual,
-                    false if before.differs_unseen(now) => HeaderProof::Changed,
-                    false => HeaderProof::NeedsHead,
-                }
-            });
+            let key = (self.profile_number(at), rules.classify(name));
+            let if_written =
+                known.get(&key).copied().unwrap_or_else(|| match (rules.headers(&key.1), self.headers(at)) {
+                    (before, now) if before == *now => HeaderProof::KnownEqual,
+                    (before, now) if before.differs_unseen(&now) => HeaderProof::Changed,
+                    _ => HeaderProof::NeedsHead,
+                });
+            if key.0.is_some() && known.len() < REMEMBERED {
+                known.insert(key, if_written);
+            }
             let written = files.is_some_and(|files| files.entries.find(name).is_ok());
             if if_written == HeaderProof::KnownEqual && !written { HeaderProof::NeedsHead } else { if_written }
         };

@@ -1,13 +1,27 @@
-//! Works out once for each class of files what the rules give it.
+//! Works out what the rules give each file.
+//!
+//! Most releases have a few classes of files, and each class shares one profile. Rules that cross can make every file a
+//! class of its own. So only the first classes share, and the profile of any other file is worked out when it is needed.
 
+use std::borrow::Cow;
 use std::collections::{BTreeMap, HashMap};
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use super::Plan;
 use crate::cloud::{Headers, PART, part_size};
-use crate::properties::{Deployment, check_totals};
+use crate::properties::{Class, Deployment, Rules, check_totals};
+use crate::release::substitute::growth;
 use crate::release::{Packing, Substitution};
 use crate::run::{Error, Memory, Result};
+
+/// About the most bytes that the shared profiles take.
+const SHARED_BYTES: usize = 2 << 20;
+
+/// What a profile takes apart from its maps, and what each pair in a map takes apart from its text.
+const PROFILE_BYTES: usize = 4_096;
+const PAIR_BYTES: usize = 128;
+
+type Pairs = BTreeMap<String, String>;
 
 pub struct Profile {
     pub headers: Headers,
@@ -15,12 +29,77 @@ pub struct Profile {
     pub substitution: Option<Arc<Substitution>>,
 }
 
+#[derive(Default)]
+pub(super) struct Profiles {
+    rules: Rules,
+    /// The substitutions of each source.
+    of_sources: Vec<Pairs>,
+    /// An entry names its kind by a position in this list.
+    kinds: Vec<Kind>,
+    /// Classes that replace the same texts share one automaton.
+    substitutions: HashMap<Pairs, Option<Arc<Substitution>>>,
+}
+
+/// What is asked too often to be worked out each time.
+struct Kind {
+    stage: i32,
+    growth: Option<u64>,
+    shared: Option<Arc<Profile>>,
+}
+
 impl Plan {
+    /// The profile stays in memory as long as the plan, so the engine asks for its parts instead.
+    pub fn profile(&self, at: usize) -> &Profile {
+        self.kind(at).shared.as_ref().unwrap_or_else(|| {
+            let lent = self.lent.get_or_init(|| vec![OnceLock::new(); self.entries.len()]);
+            let work_out = || Profile {
+                headers: self.headers(at).into_owned(),
+                stage: self.stage(at),
+                substitution: self.substitution(at),
+            };
+            lent[at].get_or_init(|| Arc::new(work_out()))
+        })
+    }
+
+    pub(crate) fn headers(&self, at: usize) -> Cow<'_, Headers> {
+        match &self.kind(at).shared {
+            Some(profile) => Cow::Borrowed(&profile.headers),
+            None => Cow::Owned(self.profiles.rules.headers(&self.class(at))),
+        }
+    }
+
+    /// Files with the same number have the same headers. A file whose profile is not shared has none.
+    pub(crate) fn profile_number(&self, at: usize) -> Option<u32> {
+        self.kind(at).shared.as_ref().map(|_| self.entries[at].profile)
+    }
+
+    pub(crate) fn stage(&self, at: usize) -> i32 {
+        self.kind(at).stage
+    }
+
+    /// How many times longer the file can become by substitution, if it has any.
+    pub(crate) fn growth(&self, at: usize) -> Option<u64> {
+        self.kind(at).growth
+    }
+
+    pub(crate) fn substitution(&self, at: usize) -> Option<Arc<Substitution>> {
+        if let Some(profile) = &self.kind(at).shared {
+            return profile.substitution.clone();
+        }
+        let pairs = self.growth(at).map(|_| self.profiles.pairs(self.entries[at].source, &self.class(at)))?;
+        // An automaton fails to build only past billions of states, and an event holds a megabyte at most.
+        self.profiles
+            .substitutions
+            .get(&pairs)
+            .cloned()
+            .unwrap_or_else(|| Substitution::new(&pairs).ok()?.map(Arc::new))
+    }
+
     /// Whether S3 can make the object by itself, from a source that is not extracted.
     pub fn is_copy(&self, at: usize) -> bool {
         self.entries[at].extent.packing == Packing::Bare
             && self.source(at).object().is_some()
-            && self.profile(at).substitution.is_none()
+            && self.growth(at).is_none()
     }
 
     /// The size of the parts in which a large file is uploaded. Substitution is given room to double the file.
@@ -28,35 +107,49 @@ impl Plan {
         part_size(self.final_size(at).unwrap_or(2 * self.entries[at].extent.size), PART)
     }
 
+    fn kind(&self, at: usize) -> &Kind {
+        &self.profiles.kinds[self.entries[at].profile as usize]
+    }
+
+    fn class(&self, at: usize) -> Class {
+        self.profiles.rules.classify(self.entries.name(at))
+    }
+
     pub(super) fn assign_profiles(&mut self, deployment: &Deployment, memory: Memory) -> Result<()> {
-        let rules = &deployment.rules;
-        let mut known = HashMap::new();
-        let mut substitutions = HashMap::new();
-        let mut used = vec![false; rules.list.len()];
+        let (rules, of_sources) = (&deployment.rules, deployment.sources.iter().map(|spec| spec.markers.clone()));
+        let mut profiles = Profiles { rules: rules.clone(), of_sources: of_sources.collect(), ..Profiles::default() };
+        let (mut shared, mut unshared, mut bytes) = (HashMap::new(), HashMap::new(), 0);
         for at in 0..self.entries.len() {
-            let source = usize::from(self.entries[at].source);
-            let of_source = deployment.sources.get(source).map(|spec| &spec.markers).filter(|pairs| !pairs.is_empty());
-            let kind = (rules.classify(self.entries.name(at)), of_source.map(|_| source));
-            if let Some(&profile) = known.get(&kind) {
-                self.entries[at].profile = profile;
-            } else {
-                let class = &kind.0;
-                class.matched.iter().for_each(|&rule| used[rule] = true);
-                let headers = rules.headers(class);
-                check_totals(&headers).map_err(|problem| self.fault(at, format!("gets from its Rules {problem}")))?;
-                let pairs = of_source.into_iter().flatten().chain(rules.substitutions(class)).collect();
-                let substitution = substitution(&mut substitutions, pairs)?;
-                self.entries[at].profile = self.profiles.len() as u32;
-                self.profiles.push(Arc::new(Profile { headers, stage: rules.stage(class), substitution }));
-                known.insert(kind, self.entries[at].profile);
+            let source = self.entries[at].source;
+            let key = (rules.classify(self.entries.name(at)), profiles.of_source(source).next().map(|_| source));
+            if let Some(&kind) = shared.get(&key) {
+                self.entries[at].profile = kind;
+                continue;
             }
-            self.check_part(at, memory)?;
+            let (class, next) = (&key.0, profiles.kinds.len() as u32);
+            let headers = rules.headers(class);
+            check_totals(&headers).map_err(|problem| self.fault(at, format!("gets from its Rules {problem}")))?;
+            let (stage, growth) =
+                (rules.stage(class), growth(profiles.of_source(source).chain(rules.substitutions(class))));
+            if bytes < SHARED_BYTES {
+                let substitution = profiles.share_substitution(profiles.pairs(source, class), &mut bytes)?;
+                let pairs = headers.metadata.iter().chain(&headers.tags);
+                bytes += PROFILE_BYTES + pairs.map(|(key, value)| PAIR_BYTES + key.len() + value.len()).sum::<usize>();
+                profiles.kinds.push(Kind {
+                    stage,
+                    growth,
+                    shared: Some(Arc::new(Profile { headers, stage, substitution })),
+                });
+                self.entries[at].profile = *shared.entry(key).or_insert(next);
+            } else {
+                self.entries[at].profile = *unshared.entry((stage, growth)).or_insert_with(|| {
+                    profiles.kinds.push(Kind { stage, growth, shared: None });
+                    next
+                });
+            }
         }
-        for (at, rule) in rules.list.iter().enumerate().filter(|&(at, _)| !used[at]) {
-            let patterns: Vec<_> = rule.patterns.iter().map(|pattern| pattern.as_str()).collect();
-            self.warnings.push(format!("Rules[{at}] matches no file: {patterns:?}"));
-        }
-        Ok(())
+        self.profiles = Arc::new(profiles);
+        (0..self.entries.len()).try_for_each(|at| self.check_part(at, memory))
     }
 
     fn check_part(&self, at: usize, memory: Memory) -> Result<()> {
@@ -69,17 +162,23 @@ impl Plan {
     }
 }
 
-type Pairs<'a> = BTreeMap<&'a String, &'a String>;
-
-/// Classes that replace the same texts share one automaton.
-fn substitution(
-    built: &mut HashMap<BTreeMap<String, String>, Option<Arc<Substitution>>>,
-    pairs: Pairs<'_>,
-) -> Result<Option<Arc<Substitution>>> {
-    let pairs = pairs.into_iter().map(|(text, value)| (text.clone(), value.clone())).collect();
-    if let Some(known) = built.get(&pairs) {
-        return Ok(known.clone());
+impl Profiles {
+    fn of_source(&self, source: u16) -> impl Iterator<Item = (&String, &String)> {
+        self.of_sources.get(usize::from(source)).into_iter().flatten()
     }
-    let new = Substitution::new(&pairs).map_err(|error| Error::property("SourceMarkers", error.to_string()))?;
-    Ok(built.entry(pairs).or_insert(new.map(Arc::new)).clone())
+
+    fn pairs(&self, source: u16, class: &Class) -> Pairs {
+        let pairs = self.of_source(source).chain(self.rules.substitutions(class));
+        pairs.map(|(text, value)| (text.clone(), value.clone())).collect()
+    }
+
+    /// Adds the size of a new automaton to `bytes`.
+    fn share_substitution(&mut self, pairs: Pairs, bytes: &mut usize) -> Result<Option<Arc<Substitution>>> {
+        if let Some(known) = self.substitutions.get(&pairs) {
+            return Ok(known.clone());
+        }
+        let new = Substitution::new(&pairs).map_err(|error| Error::property("SourceMarkers", error.to_string()))?;
+        *bytes += new.as_ref().map_or(0, Substitution::weight);
+        Ok(self.substitutions.entry(pairs).or_insert(new.map(Arc::new)).clone())
+    }
 }

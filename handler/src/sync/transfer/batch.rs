@@ -73,7 +73,7 @@ impl Batch {
 
 /// Marks a file as done if a look at the object is all that it takes. Otherwise it returns the file, to be read.
 async fn examine(mut file: File<'_>) -> Option<File<'_>> {
-    if file.facts.verdict() != Verdict::NeedHead {
+    if file.verdict() != Verdict::NeedHead {
         return Some(file);
     }
     let _slot = file.transfer.slots.acquire().await;
@@ -114,7 +114,7 @@ async fn write(file: &mut File<'_>, packed: Bytes) -> Result<Outcome> {
     file.transfer.proceed()?;
     let decoded = decode_in_memory(file.extent(), file.plan.entries.recorded(file.at), packed);
     let (mut body, mut crc32) = decoded.map_err(|error| file.plan.fault(file.at, error))?;
-    if let Some(substitution) = &file.profile().substitution {
+    if let Some(substitution) = file.plan.substitution(file.at) {
         let length = substitution.length(&body);
         if length >= PART {
             drop(body);

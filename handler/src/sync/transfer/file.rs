@@ -1,15 +1,19 @@
 //! One file on its way: what is known of it, and how it ends.
 
-use std::sync::Arc;
+use std::borrow::Cow;
 use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::{Arc, LazyLock};
 
 use bytes::Bytes;
 
 use super::{Facts, Transfer, Verdict};
-use crate::cloud::{COPY_PART, Fault, Head, Layout, MIB, PART, RECORD_TAG, parse_etag, part_size};
-use crate::release::{Extent, HeaderProof, Packing, Plan, Profile};
+use crate::cloud::{COPY_PART, Fault, Head, Headers, Layout, MIB, PART, RECORD_TAG, parse_etag, part_size};
+use crate::release::{Extent, HeaderProof, Packing, Plan};
 use crate::run::{Change, Error, Notice, Outcome, Result, lock};
 use crate::sync::Remote;
+
+/// Thousands of files wait at once, and each may have headers of its own. So a file asks the plan when it needs them.
+static NOT_HELD: LazyLock<Headers> = LazyLock::new(Headers::default);
 
 pub struct File<'a> {
     pub transfer: &'a Arc<Transfer>,
@@ -18,7 +22,9 @@ pub struct File<'a> {
     pub position: u32,
     /// This is its place in the plan.
     pub at: usize,
-    pub facts: Facts<'a>,
+    pub facts: Facts<'static>,
+    /// Whether the object shows the file's headers, once it has been looked at.
+    shown: Option<bool>,
     /// The bytes that have been reported as done.
     reported: AtomicU64,
 }
@@ -34,7 +40,7 @@ impl<'a> File<'a> {
             remote: transfer.work.remote[at],
             head: None,
             proof: transfer.work.proofs[at],
-            headers: &plan.profile(at).headers,
+            headers: &NOT_HELD,
             large: extent.size >= PART || extent.span() > PART + MIB || plan.is_copy(at),
             size,
             crc32: size.and(extent.declared_crc32()),
@@ -43,15 +49,19 @@ impl<'a> File<'a> {
             source_etag: plan.is_copy(at).then(|| parse_etag(plan.source(at).etag())).flatten(),
             part_sizes: [plan.part_size(at), part_size(extent.size, COPY_PART)],
         };
-        Self { transfer, plan, position, at, facts, reported: AtomicU64::new(0) }
+        Self { transfer, plan, position, at, facts, shown: None, reported: AtomicU64::new(0) }
     }
 
     pub fn extent(&self) -> &'a Extent {
         &self.plan.entries[self.at].extent
     }
 
-    pub fn profile(&self) -> &'a Profile {
-        self.plan.profile(self.at)
+    pub fn headers(&self) -> Cow<'a, Headers> {
+        self.plan.headers(self.at)
+    }
+
+    pub fn verdict(&self) -> Verdict {
+        self.facts.verdict_if(self.shown)
     }
 
     pub fn key(&self) -> String {
@@ -68,12 +78,12 @@ impl<'a> File<'a> {
         let extent = self.extent();
         let decoded = if matches!(extent.packing, Packing::Bare | Packing::Stored) { 0 } else { extent.size };
         // What grows past a part is streamed, in a lane of one part.
-        decoded + self.profile().substitution.as_ref().map_or(0, |pass| pass.bound(extent.size).min(PART))
+        decoded + self.plan.growth(self.at).map_or(0, |growth| extent.size.saturating_mul(growth).min(PART))
     }
 
     /// Marks the file as done if what is known already leaves nothing to do.
     pub fn finish_if_decided(&self) -> bool {
-        let outcome = self.without_writing(self.facts.verdict());
+        let outcome = self.without_writing(self.verdict());
         outcome.map(|outcome| self.finish(Ok(outcome))).is_some()
     }
 
@@ -88,7 +98,7 @@ impl<'a> File<'a> {
 
     /// The verdict, after a look at the object if it calls for one. Never [`Verdict::NeedHead`].
     pub async fn examine(&mut self) -> Result<Verdict> {
-        if self.facts.verdict() == Verdict::NeedHead {
+        if self.verdict() == Verdict::NeedHead {
             self.transfer.proceed()?;
             match self.look().await {
                 Ok(Some(head)) => self.facts.head = Some(Box::new(head)),
@@ -99,14 +109,15 @@ impl<'a> File<'a> {
                 }
                 Err(error) => return Err(error),
             }
+            self.shown = self.facts.head.as_ref().map(|head| self.headers().shown_by(&head.headers));
         }
-        Ok(self.facts.verdict())
+        Ok(self.verdict())
     }
 
     async fn look(&self) -> Result<Option<Head>> {
         let (bucket, key) = (&self.transfer.bucket, self.key());
         let Some(mut head) = bucket.head(&key).await? else { return Ok(None) };
-        if self.facts.proof == HeaderProof::NeedsHead && (head.has_tags || !self.facts.headers.tags.is_empty()) {
+        if self.facts.proof == HeaderProof::NeedsHead && (head.has_tags || !self.headers().tags.is_empty()) {
             head.headers.tags = match bucket.object_tags(&key).await {
                 Err(error) if error.fault() == Fault::Missing => return Ok(None),
                 tags => tags?,
@@ -118,9 +129,9 @@ impl<'a> File<'a> {
 
     /// Writes the file in one request.
     pub async fn put(&self, body: Bytes, crc32: u32, change: Change) -> Result<Outcome> {
-        let (transfer, headers) = (self.transfer, self.facts.headers);
+        let transfer = self.transfer;
         transfer.may_write().await?;
-        let checksum = transfer.algorithm(headers).checksum(&body, crc32);
+        let checksum = transfer.algorithm(&self.headers()).checksum(&body, crc32);
         let (key, body) = (&self.key(), &body);
         let written = self
             .begin(|headers| async move { transfer.bucket.put(key, body.clone(), checksum, &headers).await })

@@ -51,14 +51,15 @@ impl File<'_> {
     }
 
     async fn send(&self, lane: Lane, change: Change) -> Result<Outcome> {
-        let (transfer, headers) = (self.transfer, self.facts.headers);
+        let transfer = self.transfer;
         if !self.plan.is_copy(self.at) {
             return self.upload_in_parts(lane, change).await;
         }
         if self.is_copied_in_parts() {
             return self.copy_or_upload_in_parts(lane, change).await;
         }
-        let (source, key, algorithm) = (self.plan.source(self.at).as_ref(), &self.key(), transfer.algorithm(headers));
+        let (source, key, algorithm) =
+            (self.plan.source(self.at).as_ref(), &self.key(), transfer.algorithm(&self.headers()));
         let copy = self.begin(|headers| async move { transfer.bucket.copy(key, source, algorithm, &headers).await });
         let written = copy.await?;
         transfer.opaque.get_or_init(|| written.opaque);

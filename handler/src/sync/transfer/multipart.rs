@@ -121,12 +121,12 @@ impl File<'_> {
             return Ok(Open { upload, had });
         }
         // Hashing a large file is dearer than opening an upload twice, so the reply decides whether it needs SHA-256.
-        let known = transfer.opaque.get().is_some() || self.facts.headers.asks_for_kms();
-        let mut upload =
-            self.start(if known { transfer.algorithm(self.facts.headers) } else { Algorithm::Crc32 }).await?;
-        if upload.algorithm != transfer.algorithm(self.facts.headers) {
+        let headers = self.headers();
+        let known = transfer.opaque.get().is_some() || headers.asks_for_kms();
+        let mut upload = self.start(if known { transfer.algorithm(&headers) } else { Algorithm::Crc32 }).await?;
+        if upload.algorithm != transfer.algorithm(&headers) {
             self.abort(&upload).await?;
-            upload = self.start(transfer.algorithm(self.facts.headers)).await?;
+            upload = self.start(transfer.algorithm(&headers)).await?;
         }
         let partial = Partial { upload: Some(upload.clone()), ..Partial::default() };
         lock(&transfer.progress).partial.insert(self.position, partial);
@@ -163,8 +163,7 @@ impl File<'_> {
         let Partial { parts, crc32, .. } =
             lock(&self.transfer.progress).partial.get(&self.position).cloned().unwrap_or_default();
         let extent = self.extent();
-        let seekable =
-            matches!(extent.packing, Packing::Bare | Packing::Stored) && self.profile().substitution.is_none();
+        let seekable = matches!(extent.packing, Packing::Bare | Packing::Stored) && self.plan.growth(self.at).is_none();
         if !seekable || parts == 0 || !(1..=parts).all(|number| open.had.contains_key(&number)) {
             return Ok(None);
         }

@@ -46,6 +46,11 @@ pub struct Facts<'a> {
 
 impl Facts<'_> {
     pub fn verdict(&self) -> Verdict {
+        self.verdict_if(self.head.as_ref().map(|head| self.headers.shown_by(&head.headers)))
+    }
+
+    /// `shown` says whether [`Self::head`] shows the wanted headers, so [`Self::headers`] is not looked at.
+    pub(crate) fn verdict_if(&self, shown: Option<bool>) -> Verdict {
         let listed = match self.remote {
             Remote::Absent => return Verdict::Write(Change::New),
             Remote::OtherSize => return Verdict::Write(Change::Bytes),
@@ -54,7 +59,6 @@ impl Facts<'_> {
             Remote::Unknown => None,
             Remote::Listed(etag) => etag,
         };
-        let shown = self.head.as_ref().map(|head| self.headers.shown_by(&head.headers));
         let headers = match (self.proof, shown) {
             (HeaderProof::Changed, _) => return Verdict::Write(Change::Headers),
             (HeaderProof::KnownEqual, _) | (HeaderProof::NeedsHead, Some(true)) => Verdict::Keep,

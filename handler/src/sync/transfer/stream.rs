@@ -81,7 +81,7 @@ impl File<'_> {
             let (recorded, skipped) = (plan.entries.recorded(at), resume.map(|resume| resume.skipped));
             let mut decode_to =
                 |out: &mut dyn Write| decode(&plan.entries[at].extent, recorded, skipped, &mut input, out);
-            let result = match &plan.profile(at).substitution {
+            let result = match plan.substitution(at) {
                 None => decode_to(&mut out).map(drop),
                 Some(substitution) => {
                     let mut writer = substitution.writer(&mut out);

@@ -23,10 +23,10 @@ impl<'a> File<'a> {
     where
         F: Future<Output = CallResult<T>>,
     {
-        let plain = || request(Cow::Borrowed(self.facts.headers));
+        let plain = || request(self.headers());
         let Some(tagger) = &self.transfer.tagger else { return Ok(plain().await?) };
         let Some(record) = tagger.record_for(&self.key()).await? else { return Ok(plain().await?) };
-        let mut headers = self.facts.headers.clone();
+        let mut headers = self.headers().into_owned();
         headers.tags.insert(RECORD_TAG.to_owned(), record);
         match request(Cow::Owned(headers)).await {
             Err(error) if matches!(error.fault(), Fault::Denied | Fault::Refused | Fault::Unsupported) => {

@@ -1,0 +1,71 @@
+//! Warnings reach the person who deploys, and `Strict` turns them into a refusal.
+
+use serde_json::json;
+use testbed::{Fault, Template, Testbed};
+
+use crate::support::*;
+
+#[test]
+fn the_attribute_holds_each_warning_and_is_empty_without_one() {
+    let aws = Testbed::start();
+    assert_eq!(warnings_of(&aws, &files(&aws, &["a"])), "");
+    let text = warnings_of(&aws, &files(&aws, &[".env"]).prefix("b").set("Include", "*"));
+    assert_eq!(text.split(" | ").count(), 2, "{text}");
+}
+
+#[test]
+fn many_warnings_are_counted_and_push_no_list_out_of_the_response() {
+    let aws = Testbed::start();
+    let rules: Vec<_> = (0..80).map(|at| json!({ "Match": format!("{at}-{}", "\"".repeat(100)) })).collect();
+    let key = aws.upload(testbed::zip_of(&[("a", "a")]));
+    for (count, end) in [(1, "more in the log"), (44, "…")] {
+        let props = testbed::Props::from_keys(&vec![&key; count]).prefix(&count.to_string()).set("Rules", &rules);
+        let outcome = create(&aws, &props).assert_success();
+        assert_eq!(outcome.response().data("SourceObjectKeys").as_array().unwrap().len(), count);
+        let text = outcome.response().data("Warnings").as_str().unwrap();
+        assert!(text.starts_with("Rules[0]") && text.ends_with(end), "{text}");
+    }
+}
+
+#[test]
+fn sparing_a_file_is_no_warning() {
+    let aws = Testbed::start();
+    let release =
+        |name| files(&aws, &[name]).set("Strict", true).set("Rules", json!({ "Match": "*", "KeepPrevious": true }));
+    let mut stack = deployed(&aws, &release("1.js"));
+    assert_eq!(stack.deploy(release("2.js")).assert_success().response().data("Warnings"), "");
+    assert_eq!(aws.site().keys(), ["1.js", "2.js"]);
+    assert_eq!(warnings(&stack), NONE);
+}
+
+#[test]
+fn strict_fails_before_any_write() {
+    let aws = Testbed::start();
+    aws.site().put("media/cv.pdf", "x");
+    let strict = |names| files(&aws, names).set("Strict", true);
+    assert_refused(&aws, &strict(&[".git/HEAD"]), &["Strict", ".git/HEAD"]);
+    assert_refused(&aws, &strict(&["a"]).prefix("/shop"), &["Strict", "/shop"]);
+    assert_refused(&aws, &strict(&["a"]).set("Exclude", "media"), &["Strict", "media/cv.pdf"]);
+    assert_refused(&aws, &strict(&["a"]).set("SourceMarkers", json!({ "__X__": "1" })), &["Strict", "__X__"]);
+    fill_tags(&aws.site());
+    assert_refused(&aws, &strict(&["a"]), &["Strict", "No ownership marker"]);
+}
+
+#[test]
+fn strict_fails_no_rollback_and_no_delete() {
+    for can_read_stack in [true, false] {
+        let aws = Testbed::start();
+        if !can_read_stack {
+            aws.fail(Fault::Deny, |call| call.operation.contains("Stack"));
+        }
+        let mut stack = aws.stack_with("web", &quick_function(&aws));
+        stack.deploy(files(&aws, &["a"]).set("Exclude", "media").set("Strict", true).disposable()).assert_success();
+        aws.site().put("media/cv.pdf", "x");
+        let next = files(&aws, &["b"]).set("Exclude", "media/*");
+        let outcome = stack.deploy(Template::from(next).then_a_sibling_fails()).assert_rolled_back();
+        assert!(outcome.exchanges[1].response.data("Warnings").as_str().unwrap().contains("media/cv.pdf"));
+        assert_eq!(aws.site().keys(), ["a", "media/cv.pdf"]);
+        stack.delete().assert_success();
+        assert_eq!(aws.site().keys(), ["media/cv.pdf"]);
+    }
+}

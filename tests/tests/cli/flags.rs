@@ -1,0 +1,85 @@
+//! Flags that spare a simple job its properties file, and the hints for flags that do not exist.
+
+use testbed::Testbed;
+
+use crate::support::*;
+
+fn with_a_site(aws: &Testbed) -> Shell {
+    let shell = Shell::new(aws);
+    shell.folder("dist", &[("app.js", "a"), ("app.js.map", "m"), ("keep.map", "k"), ("notes/a.txt", "n")]);
+    shell
+}
+
+#[test]
+fn flags_add_to_the_properties() {
+    let aws = Testbed::start();
+    let shell = with_a_site(&aws);
+    shell.write("site.yaml", "Exclude: notes/*\nSystemMetadata: { Cache-Control: old, content-language: de }");
+    let flags = "--exclude *.map --include keep.* --cache-control no-cache --distribution-id E1 --strict";
+    shell.run(&format!("deploy dist s3://site --properties site.yaml {flags}")).ok();
+    assert_eq!(aws.site().keys(), ["app.js", "keep.map"]);
+    let object = aws.site().object("app.js");
+    assert_eq!(["cache-control", "content-language"].map(|name| object.header(name)), [Some("no-cache"), Some("de")]);
+    assert_eq!(aws.cloudfront().invalidations()[0].paths, ["/*"]);
+}
+
+#[test]
+fn a_dry_run_is_a_plan() {
+    let aws = Testbed::start();
+    let shell = with_a_site(&aws);
+    aws.site().put("stale", "x");
+    let plan = shell.json("plan dist s3://site --prune");
+    for flag in ["--dry-run", "--dryrun"] {
+        assert_eq!(shell.json(&format!("deploy dist s3://site --prune {flag}")), plan);
+    }
+    assert_eq!(mutations(&aws.calls()), NONE);
+}
+
+#[test]
+fn strict_stops_at_a_warning_about_the_folder_or_the_bucket() {
+    let aws = Testbed::start();
+    let shell = with_a_site(&aws);
+    aws.site().put("media/cv.pdf", "x");
+    shell
+        .run("deploy dist s3://site --strict --exclude * --include notes --include *.js")
+        .exits(2, &["Strict", "notes/*"]);
+    shell.run("deploy dist s3://site --strict --prune --exclude media").exits(2, &["Strict", "media/*"]);
+    assert_eq!(mutations(&aws.calls()), NONE);
+    shell.run("deploy dist s3://site --prune --exclude media").exits(0, &["media/*"]);
+    assert_eq!(aws.site().text("media/cv.pdf"), "x");
+}
+
+#[test]
+fn an_exclude_after_an_include_deletes_nothing() {
+    let aws = Testbed::start();
+    let shell = with_a_site(&aws);
+    aws.site().put("uploads/a", "x");
+    shell.run("deploy dist s3://site --prune --include * --exclude=uploads/*").exits(2, &["aws s3 sync"]);
+    shell.run("deploy dist s3://site --include * --exclude uploads/*").exits(0, &["aws s3 sync"]);
+    assert_eq!(aws.site().text("uploads/a"), "x");
+}
+
+#[test]
+fn package_takes_the_filters() {
+    let aws = Testbed::start();
+    let shell = with_a_site(&aws);
+    shell.run("package dist -o site.zip --exclude *.map --exclude notes/ --include keep.*").exits(0, &["notes/*"]);
+    shell.run("deploy site.zip s3://site").ok();
+    assert_eq!(aws.site().keys(), ["app.js", "keep.map", "notes/a.txt"]);
+    shell.run("package dist -o none.zip --exclude *").exits(2, &["leave no file"]);
+}
+
+#[test]
+fn an_unknown_word_gets_the_hint_that_fits_or_none() {
+    let shell = Shell::new(&Testbed::start());
+    for (line, hint) in [
+        ("deploy a s3://site --delete", "--prune deletes"),
+        ("deploy a s3://site --acl public-read", "SystemMetadata"),
+        ("deploy a s3://site --purne", "--prune"),
+        ("sync a s3://site", "deploy writes"),
+    ] {
+        shell.run(line).exits(2, &[hint]);
+    }
+    let ran = shell.run("deploy a s3://site --prerun").exits(2, &["--prerun"]);
+    assert!(!ran.err.contains("--prune"), "{ran:?}");
+}
