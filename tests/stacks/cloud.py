@@ -14,6 +14,7 @@ from botocore.config import Config
 from botocore.exceptions import ClientError
 
 ROOT = Path(__file__).resolve().parents[2]
+TARGET = ROOT / os.environ.get("CARGO_TARGET_DIR", "target")
 ACCOUNT = "000000000000"
 REGION = "us-east-1"
 ARTIFACTS = "artifacts"

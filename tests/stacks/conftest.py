@@ -10,11 +10,11 @@ from collections.abc import Callable, Iterator
 import pytest
 
 import package_lambda
-from cloud import ARTIFACTS, REGION, ROOT, Cloud
+from cloud import ARTIFACTS, REGION, ROOT, TARGET, Cloud
 
 # ministack runs the binary as it is, so the architecture is only a label here.
 ARCHITECTURE = "x86_64"
-LOG = ROOT / "target/ministack.log"
+LOG = TARGET / "ministack.log"
 
 
 @pytest.fixture(scope="session", autouse=True)
@@ -74,7 +74,7 @@ def _nothing_is_denied(request: pytest.FixtureRequest) -> Iterator[None]:
 def binary(tmp_path_factory):
     """The unoptimised handler, stripped: a release build would take most of the run."""
     stripped = tmp_path_factory.mktemp("binary") / "bootstrap"
-    built = ROOT / "target/debug" / package_lambda.BINARY
+    built = TARGET / "debug" / package_lambda.BINARY
     subprocess.run(["strip", "-o", stripped, built], check=True)
     return stripped
 

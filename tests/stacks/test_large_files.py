@@ -2,7 +2,7 @@
 
 import random
 
-from cloud import ROOT
+from cloud import TARGET
 
 MIB = 1 << 20
 
@@ -11,7 +11,7 @@ def test_a_file_in_parts_arrives_whole_and_is_then_skipped(cloud, bucket, tmp_pa
     files = {"big.bin": random.Random(1).randbytes(9 * MIB), "index.html": b"page"}
     for name, body in files.items():
         (tmp_path / name).write_bytes(body)
-    deploy = [ROOT / "target/debug/bucket-deployer", "deploy", ".", f"s3://{bucket}"]
+    deploy = [TARGET / "debug/bucket-deployer", "deploy", ".", f"s3://{bucket}"]
 
     ran = cloud.run(deploy, tmp_path)
     assert ran.returncode == 0, ran.stdout

@@ -7,9 +7,9 @@ from fnmatch import fnmatchcase
 import pytest
 
 import iam
-from cloud import ACCOUNT, REGION, ROOT
+from cloud import ACCOUNT, REGION, TARGET
 
-LOG = ROOT / "target/request-log"
+LOG = TARGET / "request-log"
 SERVICES = ("s3:", "cloudfront:", "cloudformation:", "lambda:")
 # Rights that AWS uses on the function's behalf, so that no request of the handler shows them.
 IMPLICIT = {("SourceBuckets", "s3:ListBucket"), ("ReportFailure", "lambda:InvokeFunction")}
