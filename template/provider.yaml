@@ -240,7 +240,7 @@ Resources:
                 Resource: !Ref DestinationBucketArns
                 Condition:
                   ForAllValues:StringLike:
-                    aws:TagKeys: ["cr-owned:*", "aws-cdk:cr-owned:*"]
+                    aws:TagKeys: ["cr-owned:*", "aws-cdk:cr-owned:*", "cr-owned-records:*"]
               - Sid: DestinationObjects
                 Effect: Allow
                 Action:

@@ -74,26 +74,35 @@ def test_every_grant_is_used(policy, requests):
 
 def test_the_only_condition_admits_the_markers_that_the_handler_writes(cloud, policy, stack, name):
     bucket = "site"
+    declared = "cr-owned:declared/:1"
     cloud.s3.create_bucket(Bucket=bucket)
+    cloud.s3.put_bucket_tagging(
+        Bucket=bucket, Tagging={"TagSet": [{"Key": declared, "Value": "true"}]}
+    )
     assert [sid for sid, statement in policy.items() if "Condition" in statement] == ["Markers"]
     patterns = policy["Markers"]["Condition"]["ForAllValues:StringLike"]["aws:TagKeys"]
 
-    def claimant(kind, prefix):
+    def owner(kind, prefix, **more):
         properties = {
             "ServiceToken": stack.outputs()["ServiceToken"],
             "ServiceTimeout": 300,
             "DestinationBucketName": bucket,
             "DestinationBucketKeyPrefix": prefix,
             "Files": {"a.txt": "a"},
+            **more,
         }
         return {"Type": kind, "Properties": properties}
 
     resources = {
-        "Root": claimant("Custom::BucketDeployment", ""),
-        "Digested": claimant("Custom::BucketDeployment", "not (for) a tag"),
-        "Cdk": claimant("Custom::CDKBucketDeployment", "cdk"),
+        "Root": owner("Custom::BucketDeployment", ""),
+        "Digested": owner("Custom::BucketDeployment", "not (for) a tag"),
+        "Cdk": owner("Custom::CDKBucketDeployment", "cdk"),
+        # Below another owner, this one writes a tag that says what it has recorded.
+        "Declared": owner("Custom::BucketDeployment", "declared", OwnerTag=declared)
+        | {"DependsOn": "Root"},
     }
     cloud.stack(name).deploy({"Resources": resources})
     markers = cloud.markers(bucket)
-    assert len(markers) == len(resources)
+    assert len(markers) == len(resources) + 1
+    assert any(key.startswith("cr-owned-records:") for key in markers)
     assert all(any(fnmatchcase(key, pattern) for pattern in patterns) for key in markers)
