@@ -10,13 +10,13 @@ $(CONSTRUCT_MODULES): construct-glue/package-lock.json
 	cd construct-glue && npm ci --loglevel=error
 	touch $@
 
-# The build uses the CDK whose handler is our reference. The wheel's test uses the oldest that we support.
+# The build uses the oldest CDK that we support, so that the packages name nothing newer.
 $(CONSTRUCT_ASSEMBLY): $(CONSTRUCT_MODULES) $(CONSTRUCT_SOURCES)
-	cd construct-glue && rm -rf lib .jsii && node_modules/.bin/jsii --fail-on-warnings --silence-warnings=JSII6
+	cd construct-glue && rm -rf lib .jsii && node_modules/.bin/jsii --fail-on-warnings
 
 test-construct: build $(CONSTRUCT_ASSEMBLY) ministack tools-cdk-handler ## Test the CDK construct: synthesis, then stacks in ministack
 	python3 construct-glue/scripts/pack_for_tests.py $(or $(CARGO_TARGET_DIR),target)/debug/bucket-deployer-lambda
-	cd construct-glue && node --test --test-reporter=spec test/synth.test.mjs test/stacks.test.mjs
+	cd construct-glue && node --test --test-concurrency=2 --test-reporter=spec test/*.test.mjs
 
 # jsii checks the TypeScript's types.
 lint-construct: $(CONSTRUCT_ASSEMBLY) python-tools

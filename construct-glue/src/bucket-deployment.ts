@@ -1,14 +1,14 @@
-import { CustomResource, Duration, Stack, Token } from 'aws-cdk-lib';
+import { Annotations, CustomResource, Duration, Stack, Token } from 'aws-cdk-lib';
 import type * as iam from 'aws-cdk-lib/aws-iam';
 import * as s3 from 'aws-cdk-lib/aws-s3';
 import type * as s3deploy from 'aws-cdk-lib/aws-s3-deployment';
 import { Construct, Dependable } from 'constructs';
 import { checkProps, sourceProblems } from './private/checks';
-import { grantDeployment } from './private/grants';
+import { DeploymentRights } from './private/deployment-rights';
+import { warnIfDestroyFails } from './private/destroy-warning';
 import { declareMarker } from './private/marker';
-import { pathInStack, shortHash } from './private/naming';
+import { idInStack, pathInStack, shortHash } from './private/naming';
 import { distributionIds, late, resourceProperties } from './private/properties';
-import { RolePolicy } from './private/role-policy';
 import type { BucketDeploymentProps } from './props';
 import { BucketDeploymentProvider } from './provider';
 
@@ -22,30 +22,24 @@ export class BucketDeployment extends Construct {
 
   private readonly settings: BucketDeploymentProps;
   private readonly sources: s3deploy.SourceConfig[];
-  private readonly policy: RolePolicy;
+  private readonly rights: DeploymentRights;
   private readonly resource: CustomResource;
   private bucketAfterDeployment?: s3.IBucket;
   private wantsVersionIds = false;
 
   constructor(scope: Construct, id: string, props: BucketDeploymentProps) {
     super(scope, id);
-    checkProps(this, props);
+    const shared = props.provider ?? BucketDeploymentProvider._ofStack(Stack.of(this));
+    checkProps(this, props, shared);
     this.settings = props;
-    this.provider = props.provider ?? ownProvider(this, props);
+    this.provider = shared ?? ownProvider(this, props);
     this.handlerRole = this.provider.role;
 
-    this.policy = new RolePolicy(this, 'Access', {
-      role: this.handlerRole,
-      replaceOnChange: true,
-      wildcards:
-        'The keys under the prefix, the previous sources and the stacks of other owners are known only at deploy time, ' +
-        "and the CDK's sources grant their own read actions.",
-    });
-    this.sources = props.sources.map((source) => source.bind(this, { handlerRole: this.policy }));
-    this.node.addValidation({ validate: () => sourceProblems(props, this.sources) });
+    this.rights = new DeploymentRights(this, this.provider, props);
+    this.sources = props.sources.map((source) => source.bind(this, { handlerRole: this.rights.access }));
 
     // CloudFormation refuses to give a resource another function, so a change of provider must make a new resource.
-    const suffix = props.provider ? providerHash(this, props.provider) : '';
+    const suffix = shared ? providerHash(this, shared) : '';
     const ownerTag =
       props.ownerTag ??
       declareMarker(this, props.destinationBucket, props.destinationKeyPrefix, shortHash([pathInStack(this), suffix]));
@@ -65,15 +59,27 @@ export class BucketDeployment extends Construct {
         OutputObjectVersionIds: late(() => this.wantsVersionIds || undefined),
       },
     });
-    this.resource.node.addDependency(this.provider, this.policy, ...grantDeployment(this.policy, props, !ownerTag));
+    this.resource.node.addDependency(this.provider);
+    this.rights.grantTo(this.resource, !ownerTag);
+
+    this.node.addValidation({
+      validate: () => {
+        warnIfDestroyFails(this, props, ownerTag !== undefined);
+        if (!shared && BucketDeploymentProvider._ofStack(Stack.of(this))) {
+          const advice = 'This deployment has a provider of its own, because it was made before the call of forStack.';
+          Annotations.of(this).addWarningV2('bucket-deployer:beforeStackProvider', advice);
+        }
+        return sourceProblems(props, this.sources);
+      },
+    });
 
     if (props.earlyCompletion) {
-      const wait = new CustomResource(this, `InvalidationWait${suffix}`, {
+      // It refers to the deployment, and so waits for the same policies.
+      new CustomResource(this, `InvalidationWait${suffix}`, {
         ...service,
         resourceType: 'Custom::InvalidationWait',
         properties: { DistributionId: distributionIds(props).join(','), InvalidationId: this.invalidationId },
       });
-      wait.node.addDependency(this.policy);
       // Whoever depends on this construct waits for the files, not for the caches.
       Dependable.implement(this, { dependencyRoots: [this.resource] });
     }
@@ -135,7 +141,7 @@ export class BucketDeployment extends Construct {
 
   /** Adds a source after the others, unless the same zip is already among them. */
   public addSource(source: s3deploy.ISource): void {
-    const added = source.bind(this, { handlerRole: this.policy });
+    const added = source.bind(this, { handlerRole: this.rights.access });
     const place = ({ bucket, zipObjectKey }: s3deploy.SourceConfig): string =>
       JSON.stringify([Stack.of(this).resolve(bucket.bucketName), zipObjectKey]);
     if (added.markers || !this.sources.some((known) => !known.markers && place(known) === place(added))) {
@@ -149,11 +155,13 @@ export class BucketDeployment extends Construct {
  * and depending on a bucket or key whose policy names `handlerRole` would be a cycle.
  */
 function ownProvider(deployment: Construct, props: BucketDeploymentProps): BucketDeploymentProvider {
-  const path = pathInStack(deployment);
-  return new BucketDeploymentProvider(Stack.of(deployment), `${path.join('')}Provider${shortHash(path)}`, props);
+  return new BucketDeploymentProvider(Stack.of(deployment), idInStack(deployment, 'Provider'), props);
 }
 
 function providerHash(deployment: Construct, provider: BucketDeploymentProvider): string {
+  if (provider._exportName !== undefined) {
+    return shortHash(provider._exportName);
+  }
   const stack = Stack.of(provider);
   const stackName = Token.isUnresolved(stack.stackName) ? stack.node.path : stack.stackName;
   return shortHash([stack === Stack.of(deployment) ? '' : stackName, pathInStack(provider)]);

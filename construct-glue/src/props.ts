@@ -1,7 +1,8 @@
 import type { Duration } from 'aws-cdk-lib';
-import type * as cloudfront from 'aws-cdk-lib/aws-cloudfront';
+import type * as ec2 from 'aws-cdk-lib/aws-ec2';
 import type * as lambda from 'aws-cdk-lib/aws-lambda';
 import type * as s3deploy from 'aws-cdk-lib/aws-s3-deployment';
+import type { DeleteLimit } from './delete-limit';
 import type { BucketDeploymentProvider } from './provider';
 import type { FileRule } from './rules';
 
@@ -40,7 +41,7 @@ export enum Rewrite {
 /** A CloudFront distribution to invalidate. */
 export interface Invalidation {
   /** The distribution. */
-  readonly distribution: cloudfront.IDistributionRef;
+  readonly distribution: NonNullable<s3deploy.BucketDeploymentProps['distribution']>;
 
   /**
    * The paths to invalidate.
@@ -52,6 +53,20 @@ export interface Invalidation {
 
 /** The props of the CDK's `BucketDeployment`, and those that this one adds. */
 export interface BucketDeploymentProps extends s3deploy.BucketDeploymentProps {
+  /**
+   * Wait until CloudFront has cleared its caches. Newer versions of the CDK have this prop too.
+   *
+   * @default true
+   */
+  readonly waitForDistributionInvalidation?: boolean;
+
+  /**
+   * The function's security groups in `vpc`. Newer versions of the CDK have this prop too.
+   *
+   * @default - a new group that allows all outbound traffic
+   */
+  readonly securityGroups?: ec2.ISecurityGroup[];
+
   /**
    * Headers, tags, substitutions and order for the files that match. Later rules win, field by field.
    *
@@ -100,6 +115,13 @@ export interface BucketDeploymentProps extends s3deploy.BucketDeploymentProps {
    * @default DeleteScope.OWN
    */
   readonly deleteScope?: DeleteScope;
+
+  /**
+   * The most files that a release may prune. Past it, the deployment fails before any write.
+   *
+   * @default - no limit
+   */
+  readonly maxDeletes?: DeleteLimit;
 
   /**
    * Accept sources that hold no file. Otherwise they fail the deployment, so that a broken build prunes no live site.
@@ -167,7 +189,7 @@ export interface BucketDeploymentProps extends s3deploy.BucketDeploymentProps {
   /**
    * A provider shared with other deployments. The function's settings then belong to the provider.
    *
-   * @default - a provider of the deployment's own
+   * @default - that of `BucketDeploymentProvider.forStack`, or else one of the deployment's own
    */
   readonly provider?: BucketDeploymentProvider;
 
@@ -191,4 +213,25 @@ export interface BucketDeploymentProps extends s3deploy.BucketDeploymentProps {
    * @default false
    */
   readonly reporterInVpc?: boolean;
+
+  /**
+   * Whether the deployment's own provider has a function that reports crashes.
+   *
+   * @default true
+   */
+  readonly reporter?: boolean;
+
+  /**
+   * Whether the deployment's own provider may call `s3:PutBucketTagging`.
+   *
+   * @default true
+   */
+  readonly allowPutBucketTagging?: boolean;
+
+  /**
+   * The other stacks that the deployment's own provider may read, by name. `*` is a wildcard.
+   *
+   * @default - as for `BucketDeploymentProvider`
+   */
+  readonly readableStacks?: string[];
 }

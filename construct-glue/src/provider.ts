@@ -1,184 +1,132 @@
-import { existsSync } from 'node:fs';
-import { join } from 'node:path';
-import { Duration, RemovalPolicy, Token } from 'aws-cdk-lib';
-import type * as ec2 from 'aws-cdk-lib/aws-ec2';
-import * as iam from 'aws-cdk-lib/aws-iam';
-import * as lambda from 'aws-cdk-lib/aws-lambda';
-import * as logs from 'aws-cdk-lib/aws-logs';
+import { Stack, Token } from 'aws-cdk-lib';
+import type * as cloudfront from 'aws-cdk-lib/aws-cloudfront';
+import type * as iam from 'aws-cdk-lib/aws-iam';
+import type * as lambda from 'aws-cdk-lib/aws-lambda';
+import type * as logs from 'aws-cdk-lib/aws-logs';
+import type * as s3 from 'aws-cdk-lib/aws-s3';
+import type * as assets from 'aws-cdk-lib/aws-s3-assets';
 import { Construct } from 'constructs';
+import { distributionId } from './private/cdk-versions';
+import { signsOfMove } from './private/destination';
+import { createFunctions } from './private/functions';
+import { grantAbort, grantDestination, grantDistributions, grantStacks } from './private/grants';
+import { idInStack } from './private/naming';
+import { exportParts, importParts } from './private/provider-exports';
+import { recordGrant } from './private/provider-grants';
 import { RolePolicy } from './private/role-policy';
+import type { BucketDeploymentProviderProps } from './provider-props';
 
-const DEFAULT_MEMORY_MIB = 1024;
+const STACK_PROVIDER_ID = 'BucketDeployer';
 
-/** The settings of the function. All of them change in place. */
-export interface BucketDeploymentProviderProps {
-  /**
-   * The function's memory in MiB. More memory buys speed; the size of the files does not call for it.
-   *
-   * @default - the package's default, given in its manual
-   */
-  readonly memoryLimit?: number;
-
-  /**
-   * The function's architecture.
-   *
-   * @default Architecture.ARM_64
-   */
-  readonly architecture?: lambda.Architecture;
-
-  /**
-   * The limit of one invocation. Longer work continues in another.
-   *
-   * @default Duration.minutes(15)
-   */
-  readonly timeout?: Duration;
-
-  /**
-   * The function's role. The rights that it needs are attached to it, unless it is immutable.
-   *
-   * @default - a new role
-   */
-  readonly role?: iam.IRole;
-
-  /**
-   * The VPC to run in.
-   *
-   * @default - none
-   */
-  readonly vpc?: ec2.IVpc;
-
-  /**
-   * The subnets of `vpc` to run in.
-   *
-   * @default - its private subnets
-   */
-  readonly vpcSubnets?: ec2.SubnetSelection;
-
-  /**
-   * The function's security groups in `vpc`.
-   *
-   * @default - a new group that allows all outbound traffic
-   */
-  readonly securityGroups?: ec2.ISecurityGroup[];
-
-  /**
-   * Put the function that reports crashes in `vpc` too. Outside, it can also report that the VPC has no route to S3.
-   *
-   * @default false
-   */
-  readonly reporterInVpc?: boolean;
-
-  /**
-   * The log group to write to.
-   *
-   * @default - a new group that is deleted with the provider
-   */
-  readonly logGroup?: logs.ILogGroupRef;
-
-  /**
-   * How long the new log group keeps its events.
-   *
-   * @default RetentionDays.ONE_MONTH
-   */
-  readonly logRetention?: logs.RetentionDays;
-}
+/** The props that `fromExport` passes to the constructor, with the export's name. */
+const importedProps = new WeakMap<BucketDeploymentProviderProps, string>();
 
 /** The function behind one or more deployments, with its role, its logs, and a second function that reports its crashes. */
 export class BucketDeploymentProvider extends Construct {
+  /** Makes the provider that all of a stack's deployments use, unless they name another. Call it before the first of them. */
+  public static forStack(scope: Construct, props?: BucketDeploymentProviderProps): BucketDeploymentProvider {
+    const stack = Stack.of(scope);
+    const existing = BucketDeploymentProvider._ofStack(stack);
+    if (existing && props) {
+      throw new Error(`${existing.node.path}: the stack's provider already exists; give its props in the first call of forStack`);
+    }
+    const provider = existing ?? new BucketDeploymentProvider(stack, STACK_PROVIDER_ID, props);
+    provider.servesStack = true;
+    return provider;
+  }
+
+  /** The provider that another stack has exported under this name. Deployments on it add no rights: it must have them. */
+  public static fromExport(scope: Construct, id: string, exportName: string): BucketDeploymentProvider {
+    if (Token.isUnresolved(exportName)) {
+      throw new Error(`${scope.node.path}/${id}: exportName cannot be a token, because a change of provider must replace its deployments`);
+    }
+    const props = {};
+    importedProps.set(props, exportName);
+    return new BucketDeploymentProvider(scope, id, props);
+  }
+
+  /** @internal */
+  public static _ofStack(stack: Stack): BucketDeploymentProvider | undefined {
+    const child = stack.node.tryFindChild(STACK_PROVIDER_ID);
+    return child instanceof BucketDeploymentProvider && child.servesStack ? child : undefined;
+  }
+
   /** The function that deploys. */
   public readonly handler: lambda.IFunction;
 
-  /** The role of both functions. */
+  /** The role of the function that deploys. */
   public readonly role: iam.IRole;
 
   /** Where both functions log. */
-  public readonly logGroup: logs.ILogGroupRef;
+  public readonly logGroup: logs.ILogGroup;
+
+  /** @internal */
+  public readonly _settings: BucketDeploymentProviderProps;
+
+  /** @internal */
+  public readonly _reporterRole?: iam.IRole;
+
+  /** @internal */
+  public readonly _exportName?: string;
+
+  private servesStack = false;
+  private grantCount = 0;
 
   constructor(scope: Construct, id: string, props: BucketDeploymentProviderProps = {}) {
     super(scope, id);
     checkSettings(this, props);
-
-    // Lambda's managed policies allow logs:CreateLogGroup, with which a last late line recreates a deleted group.
-    this.role = props.role ?? new iam.Role(this, 'Role', { assumedBy: new iam.ServicePrincipal('lambda.amazonaws.com') });
-    this.logGroup =
-      props.logGroup ??
-      new logs.LogGroup(this, 'Logs', {
-        retention: props.logRetention ?? logs.RetentionDays.ONE_MONTH,
-        removalPolicy: RemovalPolicy.DESTROY,
-      });
-
-    const architecture = props.architecture ?? lambda.Architecture.ARM_64;
-    const common = {
-      architecture,
-      code: lambda.Code.fromAsset(packagedZip(this, architecture)),
-      handler: 'bootstrap',
-      loggingFormat: lambda.LoggingFormat.JSON,
-      logGroup: this.logGroup,
-      role: this.role,
-      runtime: lambda.Runtime.PROVIDED_AL2023,
-    };
-    const network = { vpc: props.vpc, vpcSubnets: props.vpcSubnets };
-    const handler = new lambda.Function(this, 'Handler', {
-      ...common,
-      ...network,
-      description: 'bucket-deployer: deploys files to S3 for CloudFormation',
-      memorySize: props.memoryLimit ?? DEFAULT_MEMORY_MIB,
-      securityGroups: props.securityGroups?.length ? props.securityGroups : undefined,
-      timeout: props.timeout ?? Duration.minutes(15),
-    });
-    const reporter = new lambda.Function(this, 'Reporter', {
-      ...common,
-      ...(props.reporterInVpc ? { ...network, securityGroups: handler.connections.securityGroups } : {}),
-      description: 'bucket-deployer: tells CloudFormation when the deploying function has died',
-      memorySize: 128,
-      timeout: Duration.minutes(2),
-    });
-    this.handler = handler;
-
-    if (props.vpc) {
-      this.joinNetwork(props.vpc, props.reporterInVpc ? [handler, reporter] : [handler]);
-    }
-
-    const policy = new RolePolicy(this, 'Runtime', {
-      role: this.role,
-      wildcards: 'Lambda names the streams of the log group at run time.',
-    });
-    policy.allow(['logs:CreateLogStream', 'logs:PutLogEvents'], [this.logGroup.logGroupRef.logGroupArn]);
-    policy.allow(['lambda:InvokeFunction'], [handler.functionArn, reporter.functionArn]);
-
-    const onFailure = new lambda.CfnEventInvokeConfig(this, 'OnFailure', {
-      functionName: handler.functionName,
-      qualifier: '$LATEST',
-      destinationConfig: { onFailure: { destination: reporter.functionArn } },
-      // A throttled event is given up, and reported, while CloudFormation still listens.
-      maximumEventAgeInSeconds: 900,
-      // The handler does its own retries. Lambda's would only delay the report.
-      maximumRetryAttempts: 0,
-    });
-    // Lambda refuses a destination that the role may not invoke yet.
-    onFailure.node.addDependency(policy);
+    this._settings = props;
+    this._exportName = importedProps.get(props);
+    const parts = this._exportName === undefined ? createFunctions(this, props) : importParts(this, this._exportName);
+    this.handler = parts.handler;
+    this.role = parts.role;
+    this.logGroup = parts.logGroup;
+    this._reporterRole = parts.reporterRole;
   }
 
-  private joinNetwork(vpc: ec2.IVpc, functions: lambda.Function[]): void {
-    const policy = new RolePolicy(this, 'Network', {
-      role: this.role,
-      wildcards: 'Lambda requires these rights on all resources to attach a function to a VPC.',
-    });
-    policy.allow(
-      [
-        'ec2:AssignPrivateIpAddresses',
-        'ec2:CreateNetworkInterface',
-        'ec2:DeleteNetworkInterface',
-        'ec2:DescribeNetworkInterfaces',
-        'ec2:DescribeSubnets',
-        'ec2:UnassignPrivateIpAddresses',
-      ],
-      ['*'],
-    );
-    // The whole VPC, so that its endpoints and gateways are there from the first Create to the last Delete.
-    for (const each of functions) {
-      each.node.addDependency(policy, vpc);
+  /**
+   * Lets the provider deploy the CDK's assets to the keys that match, such as `previews/*`. Deployments that are made
+   * afterwards and stay within the pattern add nothing to its role.
+   */
+  public grantDestination(bucket: s3.IBucket, keyPattern: string = '*'): void {
+    if (!Token.isUnresolved(keyPattern) && !keyPattern.endsWith('*')) {
+      throw new Error(`${this.node.path}: the key pattern ${JSON.stringify(keyPattern)} must end in "*", as "previews/*" does`);
     }
+    const objects = bucket.arnForObjects(keyPattern);
+    const destination = { bucket, objects, objectsForBucketPolicy: objects };
+    const { readableStacks = ['*'], allowPutBucketTagging = true } = this._settings;
+    const policy = this.newGrant({ role: this.role, purpose: 'Access', ...signsOfMove(this, bucket, keyPattern) });
+    grantDestination(policy, destination, { deleteObjects: true, putBucketTagging: allowPutBucketTagging, putObjectAcl: false });
+    grantStacks(policy, readableStacks);
+    // The function's code lies in the bucket that holds every asset of the environment.
+    (this.handler.node.findChild('Code') as assets.Asset).grantRead(policy);
+    if (this._reporterRole) {
+      grantAbort(this.newGrant({ role: this._reporterRole, purpose: 'Access' }), destination);
+    }
+  }
+
+  /** Lets the provider read the zips that `Source.bucket` names in this bucket. */
+  public grantSource(bucket: s3.IBucket): void {
+    bucket.grantRead(this.newGrant({ role: this.role, purpose: 'Access' }));
+  }
+
+  /** Lets the provider invalidate this distribution. */
+  public grantInvalidation(distribution: cloudfront.IDistribution): void {
+    grantDistributions(this.newGrant({ role: this.role, purpose: 'Invalidation' }), [distributionId(distribution)]);
+  }
+
+  /** Exports the provider from its stack, for `fromExport` in stacks that are deployed on their own. */
+  public exportAs(exportName: string): void {
+    exportParts(this, exportName, this);
+  }
+
+  /** A grant is no child of the provider, since every deployment waits for those and needs only some of the grants. */
+  private newGrant(props: RolePolicy['props']): RolePolicy {
+    if (this._exportName !== undefined) {
+      throw new Error(`${this.node.path}: an imported provider takes no grants; make them in the stack that exports it`);
+    }
+    const id = idInStack(this, `Grant${++this.grantCount}`);
+    return recordGrant(new RolePolicy(Stack.of(this), id, { ...props, isProviderGrant: true }));
   }
 }
 
@@ -196,12 +144,12 @@ function checkSettings(provider: Construct, props: BucketDeploymentProviderProps
   if (props.reporterInVpc && !props.vpc) {
     refuse('reporterInVpc needs vpc');
   }
-}
-
-function packagedZip(provider: Construct, architecture: lambda.Architecture): string {
-  const zip = join(__dirname, '..', 'lambda', `${architecture.name}.zip`);
-  if (!existsSync(zip)) {
-    throw new Error(`${provider.node.path}: this package holds no handler for ${architecture.name} (${zip} is missing)`);
+  if (props.reporterInVpc && props.reporter === false) {
+    refuse('reporterInVpc cannot be combined with reporter: false');
   }
-  return zip;
+  for (const name of props.readableStacks ?? []) {
+    if (!Token.isUnresolved(name) && !/^[A-Za-z0-9*-]+$/.test(name)) {
+      refuse(`readableStacks takes names of stacks, such as "site-*", not ${JSON.stringify(name)}`);
+    }
+  }
 }

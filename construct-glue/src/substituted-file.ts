@@ -11,7 +11,7 @@ export interface DeployTimeSubstitutedFileProps extends s3deploy.DeployTimeSubst
   /**
    * A provider shared with other deployments.
    *
-   * @default - a provider of the file's own
+   * @default - that of `BucketDeploymentProvider.forStack`, or else one of the file's own
    */
   readonly provider?: BucketDeploymentProvider;
 }

@@ -2,8 +2,9 @@
 import assert from 'node:assert/strict';
 import { readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { after, before, describe, it } from 'node:test';
-import { Cloud, OLDEST_CDK, TOOLS, folder, installApp, packaged, run, scratch } from './stacks/support.mjs';
+import { after, afterEach, before, describe, it } from 'node:test';
+import { waitUntilStackCreateComplete, waitUntilStackDeleteComplete } from '@aws-sdk/client-cloudformation';
+import { Cloud, OLDEST_CDK, TOOLS, folder, installApp, newest, packaged, run, scratch } from './stacks/support.mjs';
 
 let cloud;
 
@@ -14,7 +15,11 @@ before(async () => {
 });
 after(() => cloud?.stop());
 
+/** The handler gets by without some rights, so a stack's success does not show that its policies are enough. */
+const assertNothingDenied = async () => assert.deepEqual(await cloud.denials(), []);
+
 describe('a site', () => {
+  afterEach(assertNothingDenied);
   const release = (number) => ({ 'index.html': `page ${number}`, [`assets/app-${number}.js`]: `code ${number}` });
   const config = { 'config.json': '{"bucket":"site"}' };
   const context = { memory: 512, prefix: 'one', source: folder(release(1)) };
@@ -78,7 +83,62 @@ describe('a site', () => {
   });
 });
 
+describe('many deployments on one provider', () => {
+  afterEach(assertNothingDenied);
+  const page = (...prefixes) => Object.fromEntries(prefixes.map((prefix) => [`${prefix}/index.html`, 'page']));
+  const context = { source: folder({ 'index.html': 'page' }), teams: 'a,b,c' };
+  const waiter = () => ({ client: cloud.cloudformation, minDelay: 1, maxDelay: 1, maxWaitTime: 120 });
+  const parameters = (bucket, prefix) => ['--parameters', `Teams:Bucket=${bucket}`, '--parameters', `Teams:Prefix=${prefix}`];
+
+  it('deploy under merged policies, and previews under none of their own', async () => {
+    await Promise.all(['teams', 'first', 'second', 'previews'].map((Bucket) => cloud.s3.createBucket({ Bucket })));
+    await cloud.deploy('many', context, '--all', ...parameters('first', 'one'));
+
+    assert.deepEqual(await cloud.files('teams'), page('a', 'b', 'c', 'one'));
+    assert.deepEqual(await cloud.files('first'), page('site'));
+    assert.deepEqual(await cloud.files('previews'), page('previews/1', 'previews/2'));
+    assert.equal(Object.keys((await cloud.stack('preview-1')).physicalIds).length, 1);
+  });
+
+  it('clean up after a move that only parameters show', async () => {
+    await cloud.deploy('many', context, 'Teams', ...parameters('second', 'two'));
+
+    assert.deepEqual(await cloud.files('teams'), page('a', 'b', 'c', 'two'));
+    assert.deepEqual([await cloud.files('first'), await cloud.markers('first')], [{}, []]);
+    assert.deepEqual(await cloud.files('second'), page('site'));
+  });
+
+  it('clean up after one that leaves', async () => {
+    await cloud.deploy('many', { ...context, teams: 'a,b' }, 'Teams');
+    assert.deepEqual(await cloud.files('teams'), page('a', 'b', 'two'));
+  });
+
+  it("remove a preview with its stack, and leave the others'", async () => {
+    await cloud.cloudformation.deleteStack({ StackName: 'preview-1' });
+    await waitUntilStackDeleteComplete(waiter(), { StackName: 'preview-1' });
+    assert.deepEqual(await cloud.files('previews'), page('previews/2'));
+  });
+
+  it('are refused a preview outside the granted pattern, which the check of each step sees', async () => {
+    const Properties = {
+      ServiceToken: { 'Fn::ImportValue': 'previews-ServiceToken' },
+      ServiceTimeout: 15,
+      DestinationBucketName: 'previews',
+      Files: { 'index.html': 'page' },
+      Prune: false,
+    };
+    const StackName = 'preview-root';
+    const TemplateBody = JSON.stringify({ Resources: { Site: { Type: 'Custom::CDKBucketDeployment', Properties } } });
+    await cloud.cloudformation.createStack({ StackName, TemplateBody, DisableRollback: true });
+    await assert.rejects(waitUntilStackCreateComplete(waiter(), { StackName }), /CREATE_FAILED/);
+
+    assert.match((await cloud.denials()).join(), /s3:PutObject on arn:aws:s3:::previews\/index.html/);
+    assert.deepEqual(await cloud.files('previews'), page('previews/2'));
+  });
+});
+
 describe("a stack on the CDK's construct, with retainOnDelete: false", () => {
+  afterEach(assertNothingDenied);
   const deployed = { 'web/index.html': 'page', 'web/app.js': 'code' };
   const context = {
     source: folder({ 'index.html': 'page', 'app.js': 'code' }),
@@ -142,17 +202,29 @@ describe("a stack on the CDK's construct, with retainOnDelete: false", () => {
 });
 
 describe('the wheel', () => {
-  it('synthesizes from Python, with the oldest CDK that it allows', async () => {
-    await run('python3', ['-m', 'venv', 'venv']);
-    await run('venv/bin/pip', ['install', '--quiet', '--no-compile', packaged('.whl'), `aws-cdk-lib==${OLDEST_CDK}`]);
-    const { stdout } = await run('venv/bin/python', ['python_app.py'], { JSII_RUNTIME_PACKAGE_CACHE: 'disabled', TMPDIR: scratch });
+  before(() => run('python3', ['-m', 'venv', 'venv']));
 
-    const resources = Object.values(JSON.parse(stdout).Resources);
-    const { Properties } = resources.find(({ Type }) => Type === 'Custom::CDKBucketDeployment');
-    assert.equal(Properties.SourceObjectKeys[1], 'build.zip');
-    assert.match(JSON.stringify(resources.filter(({ Type }) => Type === 'AWS::IAM::Policy')), /:s3:::builds\/\*/);
-    assert.equal(Properties.Rewrite, 'Always');
-    assert.deepEqual(Properties.Rules.map((rule) => rule.CacheControl), ['no-cache', 'public, max-age=31536000, immutable', 'no-store']);
-    assert.ok(resources.some((resource) => resource.Properties?.MemorySize === 256));
+  for (const requirement of [`aws-cdk-lib==${OLDEST_CDK}`, newest('aws-cdk-lib').replace('@', '==')]) {
+    it(`synthesizes from Python, with ${requirement}`, async () => {
+      await run('venv/bin/pip', ['install', '--quiet', '--no-compile', packaged('.whl'), requirement]);
+      const env = { CDK_VALIDATION: 'false', JSII_RUNTIME_PACKAGE_CACHE: 'disabled', TMPDIR: scratch };
+      const { stdout } = await run('venv/bin/python', ['python_app.py'], env);
+
+      const resources = Object.values(JSON.parse(stdout).Resources);
+      const { Properties } = resources.find(({ Type }) => Type === 'Custom::CDKBucketDeployment');
+      assert.equal(Properties.SourceObjectKeys[1], 'build.zip');
+      assert.match(JSON.stringify(resources.filter(({ Type }) => Type === 'AWS::IAM::Policy')), /:s3:::builds\/\*/);
+      assert.deepEqual([Properties.Rewrite, Properties.MaxDeletes, Properties.WaitForDistributionInvalidation], ['Always', '25%', false]);
+      assert.deepEqual(Properties.DistributionId, requirement.endsWith(OLDEST_CDK) ? 'E1' : { Ref: 'Cdn' });
+      assert.deepEqual(Properties.Rules.map((rule) => rule.CacheControl), ['no-cache', 'public, max-age=31536000, immutable', 'no-store']);
+      assert.ok(resources.some((resource) => resource.Properties?.MemorySize === 256));
+    });
+  }
+});
+
+describe('the npm package', () => {
+  it("gives an ES module our classes and the CDK's by name", async () => {
+    const script = "import { BucketDeployment, Source } from 'bucket-deployer-cdk'; console.log(typeof Source.asset, 'uploaded' in BucketDeployment.prototype)";
+    assert.equal((await run('node', ['--input-type=module', '--eval', script])).stdout, 'function true\n');
   });
 });

@@ -5,10 +5,11 @@ import { distributionIds } from './properties';
 
 type Use = 'deployment' | 'provider' | 'needless';
 
-/** What each prop is for. The type makes the build fail when the CDK gains a prop. */
+/** What each prop is for. A test fails when the newest CDK has a prop that is not here. */
 const USES: Record<keyof BucketDeploymentProps, Use> = {
   accessControl: 'deployment',
   allowEmpty: 'deployment',
+  allowPutBucketTagging: 'provider',
   architecture: 'provider',
   cacheControl: 'deployment',
   contentDisposition: 'deployment',
@@ -33,6 +34,7 @@ const USES: Record<keyof BucketDeploymentProps, Use> = {
   invalidations: 'deployment',
   logGroup: 'provider',
   logRetention: 'provider',
+  maxDeletes: 'deployment',
   memoryLimit: 'provider',
   metadata: 'deployment',
   onExisting: 'deployment',
@@ -41,6 +43,8 @@ const USES: Record<keyof BucketDeploymentProps, Use> = {
   provider: 'deployment',
   prune: 'deployment',
   pruneScope: 'deployment',
+  readableStacks: 'provider',
+  reporter: 'provider',
   reporterInVpc: 'provider',
   retainOnDelete: 'deployment',
   rewrite: 'deployment',
@@ -65,15 +69,16 @@ const USES: Record<keyof BucketDeploymentProps, Use> = {
 };
 
 /** Throws for props that contradict each other, and warns of those that have no effect. */
-export function checkProps(deployment: Construct, props: BucketDeploymentProps): void {
+export function checkProps(deployment: Construct, props: BucketDeploymentProps, sharedProvider?: Construct): void {
   const given = (use: Use | undefined): string[] =>
     Object.entries(props)
-      .filter(([name, value]) => value !== undefined && value !== false && USES[name as keyof typeof USES] === use)
+      .filter(([name, value]) => isSet(name, value) && USES[name as keyof typeof USES] === use)
       .map(([name]) => name);
 
   const problems = [...invalidationProblems(props), ...fileProblems(props)];
-  if (props.provider) {
-    problems.push(...given('provider').map((name) => `${name} cannot be combined with provider; set it on the provider`));
+  if (sharedProvider) {
+    const conflict = `cannot be combined with the shared provider ${sharedProvider.node.path}; set it on the provider`;
+    problems.push(...given('provider').map((name) => `${name} ${conflict}`));
   }
   if (problems.length > 0) {
     throw new Error(`${deployment.node.path}: ${problems.join('; ')}`);
@@ -91,6 +96,11 @@ export function checkProps(deployment: Construct, props: BucketDeploymentProps):
   if (props.serverSideEncryptionCustomerAlgorithm) {
     warn('customerKey', 'serverSideEncryptionCustomerAlgorithm will fail the deployment: SSE-C is not supported.');
   }
+}
+
+/** `false` says nothing, except for the props that are on by default. */
+function isSet(name: string, value: unknown): boolean {
+  return value !== undefined && (value !== false || name === 'allowPutBucketTagging' || name === 'reporter');
 }
 
 function* invalidationProblems(props: BucketDeploymentProps): Generator<string> {

@@ -1,123 +1,153 @@
-import { ArnFormat, Aws, Fn, Stack, Token, Tokenization } from 'aws-cdk-lib';
+import { ArnFormat, Aws, Fn, Resource, Stack, Token, TokenComparison } from 'aws-cdk-lib';
+import type { IResource } from 'aws-cdk-lib';
 import * as iam from 'aws-cdk-lib/aws-iam';
-import type { BucketDeploymentProps } from '../props';
-import { distributionIds } from './properties';
+import type * as lambda from 'aws-cdk-lib/aws-lambda';
+import type { IDependable } from 'constructs';
+import type { Destination } from './destination';
+import { rootStack } from './order';
 import type { RolePolicy } from './role-policy';
 
 const KEY_ACTIONS = ['kms:Decrypt', 'kms:GenerateDataKey'];
+const STACK_ACTIONS = ['cloudformation:DescribeStacks', 'cloudformation:ListStackResources'];
+const OUR_TAGS = { 'ForAllValues:StringLike': { 'aws:TagKeys': ['cr-owned:*', 'aws-cdk:cr-owned:*', 'cr-owned-records:*'] } };
 
-/**
- * Grants what a deployment needs besides its S3 sources, which grant for themselves. `claims` says that the handler
- * writes the marker. The result includes any bucket or key policy that had to take part.
- */
-export function grantDeployment(policy: RolePolicy, props: BucketDeploymentProps, claims: boolean): iam.Grant[] {
-  grantStacks(policy, claims);
-  grantLayers(policy, props);
-  grantDistributions(policy, props);
-  return [...grantBucket(policy, props, claims), ...grantKeys(policy, props)];
+/** The rights on a destination that not every deployment has. */
+interface OptionalRights {
+  readonly deleteObjects: boolean;
+  readonly putBucketTagging: boolean;
+  readonly putObjectAcl: boolean;
 }
 
-function grantBucket(policy: RolePolicy, props: BucketDeploymentProps, claims: boolean): iam.Grant[] {
-  const bucket = props.destinationBucket;
-  const grant = (actions: string[], arn: string): iam.Grant =>
-    iam.Grant.addToPrincipalOrResource({ grantee: policy, actions, resourceArns: [arn], resource: bucket });
-
+/** Grants the rights on a destination and its key. The result is the bucket's policy, if that had to admit the role. */
+export function grantDestination(policy: RolePolicy, destination: Destination, rights: OptionalRights): IDependable | undefined {
+  const { bucket, objects, objectsForBucketPolicy } = destination;
   // Listing has no prefix condition: with one, S3 may answer 403 instead of 404 for a key that is not there yet.
-  const onBucket = ['s3:GetBucketTagging', 's3:ListBucket', 's3:ListBucketMultipartUploads'];
-  if (claims) {
-    onBucket.push('s3:PutBucketTagging', 's3:TagResource', 's3:UntagResource');
-  }
-
+  const onBucket = [
+    's3:GetBucketTagging',
+    's3:ListBucket',
+    's3:ListBucketMultipartUploads',
+    ...(rights.putBucketTagging ? ['s3:PutBucketTagging'] : []),
+  ];
   const onObjects = [
     's3:AbortMultipartUpload',
     's3:GetObject',
     's3:GetObjectTagging',
     's3:ListMultipartUploadParts',
     's3:PutObject',
+    's3:PutObjectTagging',
+    ...(rights.deleteObjects ? ['s3:DeleteObject'] : []),
+    ...(rights.putObjectAcl ? ['s3:PutObjectAcl'] : []),
   ];
-  if (props.accessControl) {
-    onObjects.push('s3:PutObjectAcl');
-  }
-  // A server-side copy may bring its source's tags along.
-  if (props.extract === false || props.rules?.some((rule) => rule.tags)) {
-    onObjects.push('s3:PutObjectTagging');
-  }
+  const grant = (statement: iam.PolicyStatementProps, resources = statement.resources): IDependable | undefined => {
+    if (policy.relyOnProvider(new iam.PolicyStatement(statement))) {
+      return undefined;
+    }
+    const { statementAdded } = policy.addToPrincipalPolicy(new iam.PolicyStatement(statement));
+    const admission = new iam.PolicyStatement({ ...statement, resources, principals: [policy] });
+    return statementAdded && isSameAccount(bucket, policy) ? undefined : bucket.addToResourcePolicy(admission).policyDependable;
+  };
 
-  const retains = (props.retainOnDelete ?? true) === true;
-  if (retains && props.prune !== false) {
-    onObjects.push('s3:DeleteObject');
-  }
-  const grants = [grant(onBucket, bucket.bucketArn), grant(onObjects, bucket.arnForObjects(keyPattern(props)))];
-  if (!retains) {
-    // After a move the old prefix is cleaned up, and the new template no longer says which one that was.
-    grants.push(grant(['s3:DeleteObject'], bucket.arnForObjects('*')));
-  }
-  return grants;
+  grantBucketKey(policy, destination);
+  return [
+    grant({ actions: onBucket, resources: [bucket.bucketArn] }),
+    grant({ actions: ['s3:TagResource', 's3:UntagResource'], resources: [bucket.bucketArn], conditions: OUR_TAGS }),
+    grant({ actions: onObjects, resources: [objects] }, [objectsForBucketPolicy]),
+  ].find(Boolean);
 }
 
-/** The IAM pattern for the destination's keys. Of a prefix with tokens only the text before the first one is certain. */
-function keyPattern(props: BucketDeploymentProps): string {
-  const prefix = props.destinationKeyPrefix || '/';
-  const start = Tokenization.reverseString(prefix).firstValue as string;
-  if (start === '/' || Token.isUnresolved(start)) {
-    return '*';
-  }
-  const known = start === prefix && !prefix.endsWith('/') ? `${prefix}/` : start;
-  return `${known.replace(/[*?$]/g, (special) => `\${${special}}`)}*`;
+function isSameAccount({ env }: IResource, { principalAccount = '' }: RolePolicy): boolean {
+  return [TokenComparison.SAME, TokenComparison.BOTH_UNRESOLVED].includes(Token.compareStrings(env.account, principalAccount));
 }
 
-function grantKeys(policy: RolePolicy, props: BucketDeploymentProps): iam.Grant[] {
-  const bucket = props.destinationBucket;
-  const named = props.serverSideEncryptionAwsKmsKeyId;
-  if (named) {
-    const arn = literalKeyArn(Stack.of(policy), named);
-    // An alias or a token does not tell the key's ARN, so the right is tied to what S3 encrypts instead. The context
-    // is the bucket's ARN under S3 Bucket Keys, and the object's otherwise.
-    const forDestination = {
-      StringLike: {
-        'kms:ViaService': 's3.*',
-        'kms:EncryptionContext:aws:s3:arn': [bucket.bucketArn, bucket.arnForObjects(keyPattern(props))],
-      },
-    };
-    policy.allow(KEY_ACTIONS, [arn ?? '*'], arn ? undefined : forDestination);
+function grantBucketKey(policy: RolePolicy, destination: Destination): void {
+  const key = destination.bucket.encryptionKey;
+  if (!key) {
+    return;
   }
-  return bucket.encryptionKey ? [bucket.encryptionKey.grant(policy, ...KEY_ACTIONS)] : [];
+  const [here, there] = [Stack.of(policy), Stack.of(key)];
+  const isAbroad = (['account', 'region'] as const).some((field) => Token.compareStrings(here[field], there[field]) === TokenComparison.DIFFERENT);
+  if (isAbroad && Resource.isOwnedResource(key) && !Resource.isOwnedResource(policy)) {
+    // For an imported role the CDK's grant would name the key, whose ARN does not reach another environment.
+    grantUnknownKey(policy, destination);
+    if (!isSameAccount(key, policy)) {
+      key.addToResourcePolicy(new iam.PolicyStatement({ actions: KEY_ACTIONS, resources: ['*'], principals: [policy] }));
+    }
+  } else {
+    // Nothing may depend on this grant: it can stand for the key's policy document, which is no resource.
+    key.grant(policy, ...KEY_ACTIONS);
+  }
 }
 
-function literalKeyArn(stack: Stack, key: string): string | undefined {
+/** Ties the right to what S3 encrypts. The context is the bucket's ARN under S3 Bucket Keys, and the object's otherwise. */
+function grantUnknownKey(policy: RolePolicy, { bucket, objects }: Destination): void {
+  policy.allow(KEY_ACTIONS, ['*'], {
+    StringLike: { 'kms:ViaService': 's3.*', 'kms:EncryptionContext:aws:s3:arn': [bucket.bucketArn, objects] },
+  });
+}
+
+/** Lets the reporter abort the uploads that a dead function left open. */
+export function grantAbort(policy: RolePolicy, { objects }: Destination): void {
+  policy.allow(['s3:AbortMultipartUpload'], [objects]);
+}
+
+/** Grants the key that `serverSideEncryptionAwsKmsKeyId` names. */
+export function grantNamedKey(policy: RolePolicy, destination: Destination, key: string): void {
+  const { bucket } = destination;
+  const stack = Stack.of(policy);
   if (/^arn:.*:key\//.test(key)) {
-    return key;
+    policy.allow(KEY_ACTIONS, [key]);
+  } else if (/^(mrk-)?[0-9a-f-]+$/.test(key)) {
+    // S3 looks for the key in the bucket's region. A bucket that is imported without one only seems to be in the stack's.
+    const isKnown = Resource.isOwnedResource(bucket) || bucket.env.region !== Stack.of(bucket).region;
+    const region = isKnown ? bucket.env.region : '*';
+    const isOurs = Token.isUnresolved(region) || region === stack.region;
+    policy.allow(KEY_ACTIONS, [stack.formatArn({ service: 'kms', region: isOurs ? undefined : region, resource: 'key', resourceName: key })]);
+  } else {
+    // An alias or a token does not tell the key's ARN.
+    grantUnknownKey(policy, destination);
   }
-  return /^(mrk-)?[0-9a-f-]+$/.test(key) ? stack.formatArn({ service: 'kms', resource: 'key', resourceName: key }) : undefined;
 }
 
-function grantStacks(policy: RolePolicy, claims: boolean): void {
-  // Where owners claim, another's claim counts until its stack is seen to be gone, and that may be any stack.
-  const stacks = claims
-    ? Stack.of(policy).formatArn({ service: 'cloudformation', region: '*', resource: 'stack', resourceName: '*' })
-    : Aws.STACK_ID;
-  policy.allow(['cloudformation:DescribeStacks', 'cloudformation:ListStackResources'], [stacks]);
+/** Lets the handler read the account's stacks whose names match, in any region. */
+export function grantStacks(policy: RolePolicy, names: string[]): void {
+  if (names.length > 0) {
+    policy.allow(STACK_ACTIONS, stackArns(policy, names));
+  }
 }
 
-function grantLayers(policy: RolePolicy, props: BucketDeploymentProps): void {
-  for (const layer of props.sourceLayers ?? []) {
-    // Every version, since an Update reads the previous one too.
+/** A nested stack sees only that it is being deleted. Its root tells whether that is a rollback. */
+export function grantOwnStack(policy: RolePolicy): void {
+  const root = rootStack(policy);
+  const isNested = root !== Stack.of(policy);
+  const names = isNested ? [root.stackName, `${root.stackName}-*`] : [root.stackName];
+  if (!policy.relyOnProvider(new iam.PolicyStatement({ actions: STACK_ACTIONS, resources: stackArns(policy, names) }))) {
+    policy.allow(STACK_ACTIONS, isNested ? [Aws.STACK_ID, root.stackId] : [Aws.STACK_ID]);
+  }
+}
+
+function stackArns(policy: RolePolicy, names: string[]): string[] {
+  return names.map((name) =>
+    Stack.of(policy).formatArn({ service: 'cloudformation', region: '*', resource: 'stack', resourceName: name === '*' ? name : `${name}/*` }),
+  );
+}
+
+export function grantLayers(policy: RolePolicy, layers: lambda.ILayerVersion[]): void {
+  for (const layer of layers) {
+    // This names every version, since an Update reads the previous one too.
     const withoutVersion = Fn.split(':', layer.layerVersionArn, 8).slice(0, 7);
     policy.allow(['lambda:GetLayerVersion'], [`${withoutVersion.join(':')}:*`]);
   }
 }
 
-function grantDistributions(policy: RolePolicy, props: BucketDeploymentProps): void {
-  const arns = distributionIds(props).map((id) =>
-    Stack.of(policy).formatArn({
+export function grantDistributions(policy: RolePolicy, ids: string[]): void {
+  for (const id of ids) {
+    const arn = Stack.of(policy).formatArn({
       service: 'cloudfront',
       region: '',
       resource: 'distribution',
       resourceName: id,
       arnFormat: ArnFormat.SLASH_RESOURCE_NAME,
-    }),
-  );
-  if (arns.length > 0) {
-    policy.allow(['cloudfront:CreateInvalidation', 'cloudfront:GetInvalidation'], arns);
+    });
+    policy.allow(['cloudfront:CreateInvalidation', 'cloudfront:GetInvalidation'], [arn]);
   }
 }

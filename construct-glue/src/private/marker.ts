@@ -1,6 +1,7 @@
 import { Stack, Token } from 'aws-cdk-lib';
-import * as s3 from 'aws-cdk-lib/aws-s3';
+import type * as s3 from 'aws-cdk-lib/aws-s3';
 import type { IConstruct } from 'constructs';
+import { bucketResource } from './destination';
 
 const TAG_KEY = /^[\p{L}\p{N}\p{Z}_.:/=+\-@]{1,128}$/u;
 
@@ -14,8 +15,8 @@ export function declareMarker(
   prefix: string | undefined,
   hash: string,
 ): string | undefined {
-  const resource = bucket.node.defaultChild;
-  if (!resource || !s3.CfnBucket.isCfnBucket(resource) || Stack.of(resource) !== Stack.of(deployment)) {
+  const resource = bucketResource(bucket);
+  if (!resource || Stack.of(resource) !== Stack.of(deployment)) {
     return undefined;
   }
   // The prefix goes in as typed: a departing CDK handler looks for exactly that text, and empties the prefix without it.

@@ -17,3 +17,14 @@ export function pathInStack(construct: IConstruct): string[] {
     .map((scope) => scope.node.id)
     .filter((id) => id !== 'Default');
 }
+
+/** A logical id that shows a path and ends in a hash. */
+export function logicalId(path: string[], hash: string): string {
+  return `${path.join('').replace(/[^A-Za-z0-9]/g, '').slice(-200)}${hash}`;
+}
+
+/** An id for something that belongs to a construct but is a child of its stack. */
+export function idInStack(owner: IConstruct, name: string): string {
+  const path = pathInStack(owner);
+  return `${path.join('')}${name}${shortHash(path)}`;
+}

@@ -4,6 +4,7 @@ import type * as s3deploy from 'aws-cdk-lib/aws-s3-deployment';
 import { PruneScope } from '../props';
 import type { BucketDeploymentProps } from '../props';
 import type { FileRule } from '../rules';
+import { distributionId } from './cdk-versions';
 
 type Properties = Record<string, unknown>;
 
@@ -37,13 +38,14 @@ export function resourceProperties(props: BucketDeploymentProps, sources: s3depl
     Prune: props.pruneScope === PruneScope.DEPLOYED ? 'Deployed' : (props.prune ?? true),
     RetainOnDelete: props.retainOnDelete,
     DeleteScope: props.deleteScope,
+    MaxDeletes: props.maxDeletes?.value,
     AllowEmpty: props.allowEmpty,
     OnExisting: props.onExisting,
 
-    DistributionId: props.distribution?.distributionRef.distributionId,
+    DistributionId: props.distribution && distributionId(props.distribution),
     DistributionPaths: props.distributionPaths,
     Invalidations: props.invalidations?.map(({ distribution, paths }) => ({
-      DistributionId: distribution.distributionRef.distributionId,
+      DistributionId: distributionId(distribution),
       Paths: paths,
     })),
     WaitForDistributionInvalidation: props.waitForDistributionInvalidation ?? !props.earlyCompletion,
@@ -55,7 +57,7 @@ export function resourceProperties(props: BucketDeploymentProps, sources: s3depl
 /** The distributions, in the order in which the handler reports their invalidations. */
 export function distributionIds(props: BucketDeploymentProps): string[] {
   return [props.distribution, ...(props.invalidations ?? []).map((each) => each.distribution)].flatMap((each) =>
-    each ? [each.distributionRef.distributionId] : [],
+    each ? [distributionId(each)] : [],
   );
 }
 
@@ -65,10 +67,9 @@ export function late(produce: () => unknown): IResolvable {
 }
 
 function markersConfig({ markersConfig: config }: s3deploy.SourceConfig): Properties {
-  return filled({
-    jsonEscape: config?.jsonEscape || undefined,
-    markerEncodings: filled(config?.markerEncodings ?? {}),
-  }) ?? {};
+  // Only the sources of newer versions of the CDK have encodings.
+  const { markerEncodings = {} } = (config ?? {}) as { markerEncodings?: Properties };
+  return filled({ jsonEscape: config?.jsonEscape || undefined, markerEncodings: filled(markerEncodings) }) ?? {};
 }
 
 function systemMetadata(props: BucketDeploymentProps): Properties | undefined {

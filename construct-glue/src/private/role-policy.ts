@@ -1,26 +1,29 @@
-import { Annotations, Aws, Fn, Lazy, Resource, Stack, Validations } from 'aws-cdk-lib';
+import { Aws, Fn, Lazy, Resource } from 'aws-cdk-lib';
+import type { CfnResource } from 'aws-cdk-lib';
 import * as iam from 'aws-cdk-lib/aws-iam';
-import type { Construct } from 'constructs';
-import { pathInStack, shortHash } from './naming';
-
-/** IAM allows a role 10,240 characters of inline policies. The rest is room for a policy and its successor. */
-const CROWDED_ROLE = 8500;
-
-const policiesByRole = new WeakMap<iam.IRole, iam.Policy[]>();
+import { Dependable } from 'constructs';
+import type { Construct, IDependable } from 'constructs';
+import { explainWildcards } from './cdk-versions';
+import { logicalId, pathInStack, shortHash } from './naming';
+import { PURPOSES } from './policy-purposes';
+import type { Purpose } from './policy-purposes';
+import { addToPool, managedPolicy } from './policy-pool';
+import { grantedOnce } from './provider-grants';
+import { watchLimits } from './role-limits';
+import { withPlaceholders } from './tokens';
 
 interface RolePolicyProps {
   readonly role: iam.IRole;
-  /** Why the policy's wildcards are needed, for cdk-nag. */
-  readonly wildcards: string;
-  /**
-   * Replace the policy when its statements change, instead of editing it. CloudFormation then keeps the old rights
-   * until cleanup, so that they still serve an Update that reads the old sources, a rollback, and the Delete of an
-   * old destination.
-   */
-  readonly replaceOnChange?: boolean;
+  readonly purpose: Purpose;
+  /** What the statements do not show of a move: the name of a bucket that they know only by its logical id. */
+  readonly bucketName?: string;
+  /** Tokens whose change of value is a move, which no template shows. */
+  readonly moveTokens?: string[];
+  /** The provider's own grant, which serves the deployments that it covers. */
+  readonly isProviderGrant?: boolean;
 }
 
-class Policy extends iam.Policy {
+class InlinePolicy extends iam.Policy {
   /** False for a role that takes no policies: an immutable or a precreated one. */
   public accepted = false;
 
@@ -43,14 +46,19 @@ export class RolePolicy extends Resource implements iam.IRole {
   public readonly principalAccount?: string;
   public readonly roleArn: string;
   public readonly roleName: string;
+  public readonly statements: iam.PolicyStatement[] = [];
 
-  private readonly role: iam.IRole;
-  private readonly policy: Policy;
+  /** What holds the statements in the template: nothing before the first, and nothing once they have moved to a pool. */
+  public resource?: CfnResource;
 
-  constructor(scope: Construct, id: string, props: RolePolicyProps) {
-    const { role } = props;
+  private readonly document = new iam.PolicyDocument({ minimize: true });
+  private readonly hash: string;
+  private readonly heldElsewhere = new Set<IDependable>();
+  private inline?: InlinePolicy;
+
+  constructor(scope: Construct, id: string, public readonly props: RolePolicyProps) {
+    const { role, purpose } = props;
     super(scope, id, { account: role.env.account, region: role.env.region });
-    this.role = role;
     this.assumeRoleAction = role.assumeRoleAction;
     this.policyFragment = role.policyFragment;
     this.principalAccount = role.principalAccount;
@@ -59,103 +67,97 @@ export class RolePolicy extends Resource implements iam.IRole {
     // A key's grants tell from the default child whether the role is imported.
     this.node.defaultChild = role.node.defaultChild;
 
-    const document = new iam.PolicyDocument({ minimize: true });
-    const path = pathInStack(this);
-    const hash = Lazy.string({
-      produce: () => shortHash([path, props.replaceOnChange ? Stack.of(this).resolve(document) : null]),
+    const content = (): unknown => withPlaceholders(this, [this.statements.map((each): unknown => each.toStatementJson()), props.bucketName]);
+    this.hash = Lazy.string({ produce: () => shortHash([pathInStack(this), PURPOSES[purpose].replaced ? content() : null]) });
+
+    const roots = (): Construct[] => [this, ...[...this.heldElsewhere].flatMap((each) => Dependable.of(each).dependencyRoots)];
+    Dependable.implement(this, {
+      get dependencyRoots() {
+        return roots();
+      },
     });
-    // Inline policies of one name overwrite each other, and one role may serve many copies of a stack.
-    const stackUuid = Fn.select(2, Fn.split('/', Aws.STACK_ID));
-    this.policy = new Policy(this, 'Policy', { document, policyName: `bucket-deployer-${hash}-${stackUuid}` });
-    role.attachInlinePolicy(this.policy);
-
-    if (props.replaceOnChange) {
-      const readable = path.join('').replace(/[^A-Za-z0-9]/g, '').slice(-200);
-      (this.policy.node.defaultChild as iam.CfnPolicy).overrideLogicalId(`${readable}${hash}`);
-    }
-    Validations.of(this.policy).acknowledge({ id: 'AwsSolutions-IAM5', reason: props.wildcards });
-    if (this.policy.accepted) {
-      watchSize(role, this.policy);
-    }
   }
 
-  public get roleRef(): iam.RoleReference {
-    return this.role.roleRef;
+  /** Newer versions of the CDK ask this of a role. */
+  public get roleRef(): { roleArn: string; roleName: string } {
+    return { roleArn: this.roleArn, roleName: this.roleName };
   }
 
-  public allow(actions: string[], resources: string[], conditions?: Record<string, unknown>): void {
-    this.addToPrincipalPolicy(new iam.PolicyStatement({ actions, resources, conditions }));
+  public allow(actions: string[], resources: string[], conditions?: Record<string, unknown>): iam.AddToPrincipalPolicyResult {
+    return this.addToPrincipalPolicy(new iam.PolicyStatement({ actions, resources, conditions }));
+  }
+
+  /** Whether the provider's own grants allow all that the statement does. If so, this policy stands for them too. */
+  public relyOnProvider(statement: iam.PolicyStatement): boolean {
+    const grants = this.props.isProviderGrant ? undefined : grantedOnce(this, this.props.role, statement);
+    grants?.forEach((grant) => this.heldElsewhere.add(grant));
+    return grants !== undefined;
   }
 
   public addToPrincipalPolicy(statement: iam.PolicyStatement): iam.AddToPrincipalPolicyResult {
-    if (!this.policy.accepted) {
-      return this.role.addToPrincipalPolicy(statement);
+    if (!this.relyOnProvider(statement)) {
+      // The CDK refuses an empty policy, so there is none before the first statement.
+      this.inline ??= this.attachInline();
+      if (!this.inline.accepted) {
+        return this.props.role.addToPrincipalPolicy(statement);
+      }
+      this.document.addStatements(statement);
+      if (this.statements.push(statement) === 1) {
+        this.resource = this.createResource(this.inline);
+        addToPool(this);
+      }
     }
-    this.policy.addStatements(statement);
-    return { statementAdded: true, policyDependable: this.policy };
+    return { statementAdded: true, policyDependable: this };
+  }
+
+  /** Gives up the policy of its own, since `holder` has its statements. */
+  public handOver(holder: CfnResource): void {
+    this.node.children.forEach((child) => this.node.tryRemoveChild(child.node.id));
+    this.resource = undefined;
+    this.heldElsewhere.add(holder);
   }
 
   public attachInlinePolicy(policy: iam.Policy): void {
-    this.role.attachInlinePolicy(policy);
+    this.props.role.attachInlinePolicy(policy);
   }
 
   public addManagedPolicy(policy: iam.IManagedPolicy): void {
-    this.role.addManagedPolicy(policy);
+    this.props.role.addManagedPolicy(policy);
   }
 
   public grant(grantee: iam.IPrincipal, ...actions: string[]): iam.Grant {
-    return this.role.grant(grantee, ...actions);
+    return this.props.role.grant(grantee, ...actions);
   }
 
   public grantPassRole(grantee: iam.IPrincipal): iam.Grant {
-    return this.role.grantPassRole(grantee);
+    return this.props.role.grantPassRole(grantee);
   }
 
   public grantAssumeRole(grantee: iam.IPrincipal): iam.Grant {
-    return this.role.grantAssumeRole(grantee);
+    return this.props.role.grantAssumeRole(grantee);
   }
-}
 
-/** Warns once for a role whose policies near IAM's limit, which would otherwise show only in a failed deployment. */
-function watchSize(role: iam.IRole, policy: iam.Policy): void {
-  const known = policiesByRole.get(role);
-  if (known) {
-    known.push(policy);
-    return;
+  private attachInline(): InlinePolicy {
+    // Inline policies of one name overwrite each other, and one role may serve many copies of a stack.
+    const stackUuid = Fn.select(2, Fn.split('/', Aws.STACK_ID));
+    const inline = new InlinePolicy(this, 'Policy', { document: this.document, policyName: `bucket-deployer-${this.hash}-${stackUuid}` });
+    this.props.role.attachInlinePolicy(inline);
+    return inline;
   }
-  const policies = [policy];
-  policiesByRole.set(role, policies);
-  policy.node.addValidation({
-    validate: () => {
-      const size = policies.reduce((sum, each) => sum + deployedSize(Stack.of(each).resolve(each.document)), 0);
-      if (size > CROWDED_ROLE) {
-        Annotations.of(role).addWarningV2(
-          'bucket-deployer:crowdedRole',
-          `The deployments on this role need about ${size} of the 10,240 characters that IAM allows its inline ` +
-            'policies. Spread them over more roles or providers, or pass role.withoutPolicyUpdates() and grant the rights yourself.',
-        );
-      }
-      return [];
-    },
-  });
-}
 
-/** The length of a policy once CloudFormation has filled it in, taking an ARN or a name that it supplies as 70. */
-function deployedSize(document: unknown): number {
-  const filled = JSON.stringify(document ?? {}, (_key, value: unknown) => fillIn(value));
-  return filled.length;
-}
-
-function fillIn(value: unknown): unknown {
-  if (typeof value !== 'object' || value === null) {
-    return value;
+  private createResource(inline: InlinePolicy): CfnResource {
+    const { role, purpose, moveTokens = [], isProviderGrant } = this.props;
+    let resource = inline.node.defaultChild as CfnResource;
+    if (moveTokens.length > 0) {
+      // The inline policy has shown that the role takes policies, but no change of a token's value would replace it.
+      this.node.tryRemoveChild(inline.node.id);
+      resource = managedPolicy(this, 'Managed', role, this.document, moveTokens);
+    }
+    if (PURPOSES[purpose].replaced) {
+      resource.overrideLogicalId(logicalId(pathInStack(this), this.hash));
+    }
+    explainWildcards(resource, PURPOSES[purpose].wildcards);
+    watchLimits(role, resource, { replaced: PURPOSES[purpose].replaced, isProviderGrant });
+    return resource;
   }
-  const [name, argument] = Object.entries(value as Record<string, unknown>)[0] ?? [''];
-  if (name === 'Fn::Join') {
-    return (argument as [string, unknown[]])[1].map(fillIn).join('');
-  }
-  if (name === 'Ref' && /^AWS::(Partition|Region|AccountId)$/.test(argument as string)) {
-    return 'x'.repeat(10);
-  }
-  return name === 'Ref' || name.startsWith('Fn::') ? 'x'.repeat(70) : value;
 }

@@ -14,7 +14,7 @@ CALL = "import index, json, sys, types; index.handler(json.load(sys.stdin), type
 def handler(event, context):
     with open(LOG, "a") as log:
         print(event["RequestType"], event["ResourceProperties"]["DestinationBucketName"], file=log)
-    env = {name: os.environ[name] for name in ("AWS_ENDPOINT_URL", "AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY")}
+    env = {name: os.environ[name] for name in ("AWS_ENDPOINT_URL", "AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY", "AWS_SESSION_TOKEN")}
     env.update(AWS_DEFAULT_REGION="us-east-1", AWS_EC2_METADATA_DISABLED="true", TMPDIR=tempfile.mkdtemp())
     subprocess.run([ROOT + "/env/bin/python", "-c", CALL], cwd=ROOT + "/task", env=env, input=json.dumps(event).encode(), check=True)
 `;

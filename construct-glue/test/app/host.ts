@@ -1,6 +1,4 @@
 import { Architecture } from 'aws-cdk-lib/aws-lambda';
 
-declare const process: { arch: string };
-
 /** ministack runs functions on this machine. The CDK's construct ignores the prop. */
 export const host = { architecture: process.arch === 'arm64' ? Architecture.ARM_64 : Architecture.X86_64 };

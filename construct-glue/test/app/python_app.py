@@ -4,9 +4,10 @@ import json
 
 import aws_cdk as cdk
 import jsii
+from aws_cdk import aws_cloudfront as cloudfront
 from aws_cdk import aws_s3 as s3
 from aws_cdk.aws_s3_deployment import CacheControl, ISource, Source, SourceConfig
-from bucket_deployer_cdk import BucketDeployment, FileRule, FileRules, Rewrite
+from bucket_deployer_cdk import BucketDeployment, DeleteLimit, FileRule, FileRules, Rewrite
 
 
 @jsii.implements(ISource)
@@ -17,6 +18,17 @@ class Build:
         return SourceConfig(bucket=bucket, zip_object_key="build.zip")
 
 
+def distribution(scope):
+    """Newer versions of the CDK take a CfnDistribution, and so did release 0.1."""
+    if not hasattr(cloudfront.CfnDistribution, "distribution_ref"):
+        return cloudfront.Distribution.from_distribution_attributes(
+            scope, "Cdn", distribution_id="E1", domain_name="cdn.test"
+        )
+    behavior = {"targetOriginId": "bucket", "viewerProtocolPolicy": "allow-all"}
+    config = {"enabled": True, "defaultCacheBehavior": behavior}
+    return cloudfront.CfnDistribution(scope, "Cdn", distribution_config=config)
+
+
 app = cdk.App()
 stack = cdk.Stack(app, "Stack")
 site = BucketDeployment(
@@ -24,6 +36,9 @@ site = BucketDeployment(
     "Site",
     sources=[Source.data("index.html", "page")],
     destination_bucket=s3.Bucket(stack, "Bucket"),
+    distribution=distribution(stack),
+    wait_for_distribution_invalidation=False,
+    max_deletes=DeleteLimit.percent(25),
     memory_limit=256,
     rewrite=Rewrite.ALWAYS,
     rules=[

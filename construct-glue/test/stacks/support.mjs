@@ -7,6 +7,8 @@ import { dirname, join, resolve } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { promisify } from 'node:util';
 import { CloudFormation } from '@aws-sdk/client-cloudformation';
+import { CloudFront } from '@aws-sdk/client-cloudfront';
+import { CloudWatchLogs } from '@aws-sdk/client-cloudwatch-logs';
 import { Lambda } from '@aws-sdk/client-lambda';
 import { S3 } from '@aws-sdk/client-s3';
 
@@ -14,6 +16,9 @@ export const CONSTRUCT = fileURLToPath(new URL('../..', import.meta.url));
 export const TOOLS = join(CONSTRUCT, '../.tools');
 const MANIFEST = JSON.parse(readFileSync(join(CONSTRUCT, 'package.json')));
 export const OLDEST_CDK = MANIFEST.peerDependencies['aws-cdk-lib'].replace('^', '');
+
+/** A package with the newest version that we test, as `name@version`. */
+export const newest = (name) => MANIFEST.devDependencies[`${name}-newest`].replace('npm:', '');
 
 /** The packages under test. CONSTRUCT_PACKAGES names a folder with others, such as dist/. */
 export function packaged(extension) {
@@ -48,27 +53,29 @@ export async function installApp() {
   const migration = readFileSync(join(scratch, 'migration.ts'), 'utf8');
   writeFileSync(join(scratch, 'migrated.ts'), migration.replace("'aws-cdk-lib/aws-s3-deployment'", "'bucket-deployer-cdk'"));
   writeFileSync(join(scratch, 'package.json'), '{}');
-  const flags = readFileSync(join(CONSTRUCT, 'node_modules/aws-cdk-lib/recommended-feature-flags.json'));
+  const flags = readFileSync(join(CONSTRUCT, 'node_modules/aws-cdk-lib-newest/recommended-feature-flags.json'));
   writeFileSync(join(scratch, 'cdk.json'), `{"context": ${flags}}`);
 
-  const peers = ['aws-cdk-lib', 'constructs'].map((name) => `${name}@${MANIFEST.devDependencies[name]}`);
+  const peers = ['aws-cdk-lib', 'constructs'].map((name) => newest(name));
   await run('npm', ['install', '--prefer-offline', '--no-audit', packaged('.tgz'), ...peers]);
-  const options = ['--strict', '--skipLibCheck', '--module', 'node16', '--target', 'es2022'];
-  await run(join(CONSTRUCT, 'node_modules/.bin/tsc'), [...options, 'site.ts', 'migration.ts', 'migrated.ts']).catch((error) => {
+  const options = ['--strict', '--skipLibCheck', '--module', 'node16', '--target', 'es2022', '--typeRoots', join(CONSTRUCT, 'node_modules/@types'), '--types', 'node'];
+  const apps = ['site.ts', 'many.ts', 'migration.ts', 'migrated.ts', 'release-0.1.ts'];
+  await run(join(CONSTRUCT, 'node_modules/.bin/tsc'), [...options, ...apps]).catch((error) => {
     throw new Error(error.stdout);
   });
 }
 
+const LOG = join(scratch, 'ministack.log');
+
 /** ministack on loopback, with the real `cdk` pointed at it. */
 export class Cloud {
   static async start() {
-    const log = join(scratch, 'ministack.log');
     const server = spawn(join(TOOLS, 'ministack/bin/python'), [join(CONSTRUCT, '../scripts/run_ministack.py')], {
-      stdio: ['ignore', 'pipe', openSync(log, 'w')],
+      stdio: ['ignore', 'pipe', openSync(LOG, 'w')],
     });
     const port = await new Promise((started, failed) => {
       server.stdout.once('data', (line) => started(Number(line)));
-      server.once('error', failed).once('exit', () => failed(new Error(readFileSync(log, 'utf8'))));
+      server.once('error', failed).once('exit', () => failed(new Error(readFileSync(LOG, 'utf8'))));
     });
     return new Cloud(server, `http://127.0.0.1:${port}`);
   }
@@ -76,11 +83,14 @@ export class Cloud {
   constructor(server, endpoint) {
     this.server = server;
     this.endpoint = endpoint;
+    this.checked = { time: 0, length: 0 };
     const credentials = { accessKeyId: 'test', secretAccessKey: 'test' };
     const config = { endpoint, credentials, region: 'us-east-1', defaultsMode: 'standard' };
     this.s3 = new S3({ ...config, forcePathStyle: true, responseChecksumValidation: 'WHEN_REQUIRED' });
     this.cloudformation = new CloudFormation(config);
+    this.cloudfront = new CloudFront(config);
     this.lambda = new Lambda(config);
+    this.logs = new CloudWatchLogs(config);
   }
 
   async stop() {
@@ -129,6 +139,17 @@ export class Cloud {
       return { TagSet: [] };
     });
     return TagSet.map(({ Key }) => Key).filter((key) => key.includes('cr-owned'));
+  }
+
+  /** The refusals since the last call. ministack's log has those of functions whose own logs have gone with their stack. */
+  async denials() {
+    const { logGroups } = await this.logs.describeLogGroups({});
+    const startTime = this.checked.time;
+    const pages = await Promise.all(logGroups.map(({ logGroupName }) => this.logs.filterLogEvents({ logGroupName, startTime })));
+    const log = readFileSync(LOG, 'utf8');
+    const refusals = log.slice(this.checked.length).match(/^AccessDenied:.*/gm) ?? [];
+    this.checked = { time: Date.now(), length: log.length };
+    return [...refusals, ...pages.flatMap(({ events }) => events.map(({ message }) => message)).filter((line) => line.includes('AccessDenied'))];
   }
 
   async stack(StackName) {

@@ -1,11 +1,15 @@
 import assert from 'node:assert/strict';
+import { readFileSync } from 'node:fs';
 import { describe, it } from 'node:test';
+import { allows, policiesOf, stackArn } from './deployed.mjs';
 import {
-  cdk, distribution, ec2, iam, imported, kms, lambda, ofType, only, ours, s3, synth, text,
+  cdk, deploy, distribution, ec2, functions, iam, imported, kms, lambda, newStack, ofType, only, ours, policies, s3, statementsOf, synth,
+  template, text,
 } from './support.mjs';
 
+/** The statements of the handler's role. */
 function statements(json) {
-  return ofType(json, 'AWS::IAM::Policy').flatMap((policy) => policy.Properties.PolicyDocument.Statement);
+  return policies(json).filter(({ id }) => !id.includes('ReporterAccess')).flatMap(statementsOf);
 }
 
 /** Every action that is granted, with its resources. */
@@ -41,12 +45,16 @@ describe('the role', () => {
       's3:GetBucketTagging': ['<Bucket.Arn>'],
       's3:ListBucket': ['<Bucket.Arn>'],
       's3:ListBucketMultipartUploads': ['<Bucket.Arn>'],
+      's3:PutBucketTagging': ['<Bucket.Arn>'],
+      's3:TagResource': ['<Bucket.Arn>'],
+      's3:UntagResource': ['<Bucket.Arn>'],
       's3:AbortMultipartUpload': objects,
       's3:DeleteObject': objects,
       's3:GetObject': objects,
       's3:GetObjectTagging': objects,
       's3:ListMultipartUploadParts': objects,
       's3:PutObject': objects,
+      's3:PutObjectTagging': objects,
       'cloudformation:DescribeStacks': ['<AWS::StackId>'],
       'cloudformation:ListStackResources': ['<AWS::StackId>'],
       'cloudfront:CreateInvalidation': distributions,
@@ -57,26 +65,59 @@ describe('the role', () => {
     });
   });
 
-  it('may write markers and look at other stacks where it claims', () => {
-    const found = rightsOf((stack) => ({ destinationBucket: imported(stack) }));
-    for (const action of ['s3:PutBucketTagging', 's3:TagResource', 's3:UntagResource']) {
-      assert.deepEqual(found[action], ['arn:aws:s3:::shared']);
-    }
-    assert.deepEqual(found['cloudformation:DescribeStacks'], ['arn:aws:cloudformation:*:<AWS::AccountId>:stack/*']);
+  for (const [marker, props] of [['declared', (stack) => new s3.Bucket(stack, 'Own', { bucketName: 'shared' })], ['claimed', imported]]) {
+    it(`may change our tags on the bucket and no others, where the marker is ${marker}`, async () => {
+      const held = policiesOf(synth((stack) => ({ destinationBucket: props(stack), allowPutBucketTagging: false })));
+      const may = (action, ...keys) => allows(held, action, 'arn:aws:s3:::shared', { 'aws:TagKeys': keys });
+      for (const action of ['s3:TagResource', 's3:UntagResource']) {
+        assert.ok(await may(action, 'cr-owned:app/:0123abcd', 'aws-cdk:cr-owned:0123abcd', 'cr-owned:more', 'cr-owned-records:0123abcd'));
+        assert.ok(!(await may(action, 'cr-owned:more', 'team')));
+        assert.ok(!(await may(action, 'cr-owned-by')));
+      }
+      assert.ok(!(await may('s3:PutBucketTagging')));
+    });
+  }
+
+  it('has the rights on a destination that provider.yaml grants, for the same tag keys', () => {
+    const yaml = readFileSync(new URL('../../../template/provider.yaml', import.meta.url), 'utf8');
+    const [destination] = yaml.match(/Sid: DestinationBuckets.*?Sid: DestinationObjects.*?Resource:/s);
+    const held = statements(synth(() => ({ sources: [], accessControl: s3.BucketAccessControl.PRIVATE })));
+    const actions = (source) => source.match(/\bs3:[A-Z]\w+/g).sort();
+    assert.deepEqual(actions(JSON.stringify(held)), actions(destination));
+    const tagKeys = JSON.parse(destination.match(/aws:TagKeys: (.*)/)[1]);
+    assert.deepEqual(held.find(({ Condition }) => Condition).Condition, { 'ForAllValues:StringLike': { 'aws:TagKeys': tagKeys } });
+  });
+
+  it('may read all stacks where it claims, or its own and those that are named', async () => {
+    const readable = (readableStacks) => {
+      const held = policiesOf(synth((stack) => ({ destinationBucket: imported(stack), readableStacks })));
+      return Promise.all(['Stack', 'site-docs', 'payroll'].map((name) => allows(held, 'cloudformation:ListStackResources', stackArn(name))));
+    };
+    assert.deepEqual(await readable(undefined), [true, true, true]);
+    assert.deepEqual(await readable(['site-*']), [true, true, false]);
+    assert.deepEqual(await readable([]), [true, false, false]);
+  });
+
+  it('may read the root of a nested stack', () => {
+    const root = newStack();
+    const middle = new cdk.NestedStack(root, 'Middle');
+    const inner = new cdk.NestedStack(middle, 'Inner');
+    deploy(inner);
+    const { Resource } = statements(template(inner)).find(({ Action }) => Action.includes('cloudformation:DescribeStacks'));
+    const passedBy = (parent, { Ref }) => only(template(parent), 'AWS::CloudFormation::Stack').Properties.Parameters[Ref];
+    assert.deepEqual(Resource[0], { Ref: 'AWS::StackId' });
+    assert.deepEqual(passedBy(root, passedBy(middle, Resource[1])), { Ref: 'AWS::StackId' });
   });
 
   it('may delete only where something can be deleted', () => {
     const deletes = (props) => rightsOf(() => ({ destinationKeyPrefix: 'app', ...props }))['s3:DeleteObject'];
     assert.equal(deletes({ prune: false }), undefined);
     assert.deepEqual(deletes({ pruneScope: ours.PruneScope.DEPLOYED }), ['<Bucket.Arn>/app/*']);
-    assert.deepEqual(deletes({ prune: false, retainOnDelete: false }), ['<Bucket.Arn>/*']);
+    assert.deepEqual(deletes({ prune: false, retainOnDelete: false }), ['<Bucket.Arn>/app/*']);
   });
 
-  it('may set ACLs and tags when the deployment does', () => {
-    const all = ['<Bucket.Arn>/*'];
-    assert.deepEqual(rightsOf(() => ({ accessControl: s3.BucketAccessControl.PRIVATE }))['s3:PutObjectAcl'], all);
-    assert.deepEqual(rightsOf(() => ({ rules: [{ match: ['*'], tags: { a: 'b' } }] }))['s3:PutObjectTagging'], all);
-    assert.deepEqual(rightsOf(() => ({ extract: false }))['s3:PutObjectTagging'], all);
+  it('may set ACLs when the deployment does', () => {
+    assert.deepEqual(rightsOf(() => ({ accessControl: s3.BucketAccessControl.PRIVATE }))['s3:PutObjectAcl'], ['<Bucket.Arn>/*']);
   });
 
   const patterns = [
@@ -84,13 +125,11 @@ describe('the role', () => {
     ['app/', 'app/*'],
     ['/app', '/app/*'],
     ['a*b?${c}', 'a${*}b${?}${$}{c}/*'],
-    [`builds/v${cdk.Aws.REGION}/site`, 'builds/v*'],
-    [`builds/${cdk.Token.asNumber({ Ref: 'AWS::AccountId' })}`, 'builds/*'],
-    [cdk.Aws.REGION, '*'],
-    [`/${cdk.Aws.REGION}`, '*'],
+    [`builds/v${cdk.Aws.REGION}/site`, 'builds/v<AWS::Region>/site/*'],
+    [`builds/${cdk.Token.asNumber({ Ref: 'AWS::AccountId' })}/a*`, 'builds/<AWS::AccountId>/a${*}/*'],
   ];
-  for (const [index, [destinationKeyPrefix, pattern]] of patterns.entries()) {
-    it(`writes to ${pattern} (${index})`, () => {
+  for (const [destinationKeyPrefix, pattern] of patterns) {
+    it(`writes to ${pattern}`, () => {
       assert.deepEqual(rightsOf(() => ({ destinationKeyPrefix }))['s3:PutObject'], [`<Bucket.Arn>/${pattern}`]);
     });
   }
@@ -118,6 +157,13 @@ describe('the role', () => {
     assert.deepEqual(Condition.StringLike['kms:EncryptionContext:aws:s3:arn'].map(text), ['<Bucket.Arn>', '<Bucket.Arn>/app/*']);
   });
 
+  it("may use a bare key id in the bucket's region", () => {
+    const region = (bucket) => rightsOf((stack) => ({ destinationBucket: bucket(stack), serverSideEncryptionAwsKmsKeyId: 'abcd-1234' }))['kms:Decrypt'];
+    const far = (stack) => s3.Bucket.fromBucketAttributes(stack, 'Far', { bucketName: 'far', region: 'eu-west-1' });
+    assert.deepEqual(region(far), ['arn:aws:kms:eu-west-1:<AWS::AccountId>:key/abcd-1234']);
+    assert.deepEqual(region(imported), ['arn:aws:kms:*:<AWS::AccountId>:key/abcd-1234']);
+  });
+
   it('may read earlier versions of a layer', () => {
     const arn = 'arn:aws:lambda:us-east-1:111111111111:layer:site';
     const found = rightsOf((stack) => ({ sourceLayers: [lambda.LayerVersion.fromLayerVersionArn(stack, 'Layer', `${arn}:7`)] }));
@@ -127,9 +173,32 @@ describe('the role', () => {
   it('cannot bring a deleted log group back, in a VPC either', () => {
     const json = synth((stack) => ({ vpc: new ec2.Vpc(stack, 'Vpc') }));
     assert.equal(only(json, 'AWS::Logs::LogGroup').DeletionPolicy, 'Delete');
-    assert.equal(only(json, 'AWS::IAM::Role').Properties.ManagedPolicyArns, undefined);
+    assert.deepEqual(ofType(json, 'AWS::IAM::Role').map(({ Properties }) => Properties.ManagedPolicyArns), [undefined, undefined]);
     assert.equal(rights(json)['logs:CreateLogGroup'], undefined);
     assert.deepEqual(rights(json)['ec2:CreateNetworkInterface'], ['*']);
+  });
+});
+
+describe('the reporter', () => {
+  it('has a role of its own, which may log and abort uploads', () => {
+    const json = synth((stack) => ({ destinationBucket: imported(stack), destinationKeyPrefix: 'app' }));
+    const held = policiesOf(json, 'reporter').flatMap(({ document }) => document.Statement);
+    assert.deepEqual(held.map(({ Action }) => Action), ['s3:AbortMultipartUpload', ['logs:CreateLogStream', 'logs:PutLogEvents']]);
+    assert.equal(held[0].Resource, 'arn:aws:s3:::shared/app/*');
+  });
+
+  it('may join the VPC only when it is in it', async () => {
+    const joins = (reporterInVpc) =>
+      allows(policiesOf(synth((stack) => ({ vpc: new ec2.Vpc(stack, 'Vpc'), reporterInVpc })), 'reporter'), 'ec2:DescribeSubnets', '*');
+    assert.deepEqual([await joins(true), await joins(false)], [true, false]);
+  });
+
+  it('can be left out, and Lambda then tries again instead', () => {
+    const [json, withReporter] = [false, true].map((reporter) => synth(() => ({ reporter })));
+    assert.deepEqual(Object.keys(json.Resources), Object.keys(withReporter.Resources).filter((id) => !id.includes('Reporter')));
+    const { DestinationConfig, MaximumRetryAttempts, FunctionName } = only(json, 'AWS::Lambda::EventInvokeConfig').Properties;
+    assert.deepEqual([DestinationConfig, MaximumRetryAttempts, FunctionName.Ref], [undefined, 2, functions(withReporter).handler.id]);
+    assert.deepEqual(rights(json)['lambda:InvokeFunction'], ['<Handler.Arn>']);
   });
 });
 
@@ -155,7 +224,7 @@ describe('a role of your own', () => {
 
   it('can be precreated with customizeRoles', () => {
     const json = synth((stack) => {
-      const provider = only(synth(), 'AWS::IAM::Role').id.match(/^SiteProvider[0-9a-f]{8}/)[0];
+      const provider = ofType(synth(), 'AWS::IAM::Role')[0].id.match(/^SiteProvider[0-9a-f]{8}/)[0];
       iam.Role.customizeRoles(stack, { usePrecreatedRoles: { [`Stack/${provider}/Role`]: 'precreated' } });
       return {};
     });

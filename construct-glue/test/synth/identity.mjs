@@ -1,9 +1,8 @@
 import assert from 'node:assert/strict';
 import { readFileSync } from 'node:fs';
 import { describe, it } from 'node:test';
-import { Construct } from 'constructs';
 import {
-  DEPLOYMENT, RECOMMENDED_FLAGS, bucketOf, cdk, deploy, ec2, functions, iam, imported, lambda, logs, newStack, ofType, only,
+  Construct, DEPLOYMENT, RECOMMENDED_FLAGS, bucketOf, cdk, deploy, distribution, ec2, functions, iam, imported, lambda, logs, newStack, ofType, only,
   ours, s3, synth, template, theirs,
 } from './support.mjs';
 
@@ -14,6 +13,15 @@ const PINNED = {
   marker: 'aws-cdk:cr-owned:23eacc5e',
   reporter: 'SiteProvider5047c67cReporterD6845BC2',
 };
+
+const RELEASE_0_1 = [
+  'SiteDeploymentAA5AB86D', 'SiteInvalidationWait3E50BC1F', 'SiteProvider5047c67cRoleF66FCBCA',
+  'SiteProvider5047c67cLogs5298A47D', 'SiteProvider5047c67cHandlerSecurityGroupCB123EEA', 'SiteProvider5047c67cHandlerE6D9F104',
+  'SiteProvider5047c67cReporterD6845BC2', 'SiteProvider5047c67cNetworkPolicy697CBC50',
+  'SiteProvider5047c67cRuntimePolicy12E3EF9A', 'SiteProvider5047c67cOnFailure95E86DEF', 'SharedRole7780F31A',
+  'SharedLogsBEDC897C', 'SharedHandlerB3221146', 'SharedReporterE1CA918D', 'SharedRuntimePolicyAF960567',
+  'SharedOnFailure69F4CCC8', 'SiteDeployment5de39566EC5BFBED', 'aws-cdk:cr-owned:b96aeb0d',
+];
 
 function identity(json) {
   const { id, Properties } = only(json, DEPLOYMENT);
@@ -51,6 +59,7 @@ describe('logical ids', () => {
       () => ({ logRetention: logs.RetentionDays.ONE_DAY }),
       (_, json) => only(json, 'AWS::Logs::LogGroup').Properties.RetentionInDays === 1,
     ],
+    'narrower rights': [() => ({ allowPutBucketTagging: false, readableStacks: [] }), (_, json) => !/PutBucketTagging/.test(JSON.stringify(json))],
     'ephemeral storage': [() => ({ ephemeralStorageSize: cdk.Size.gibibytes(2), useEfs: true }), (f) => !f.EphemeralStorage],
   };
   for (const [name, [props, applied]] of Object.entries(settings)) {
@@ -62,6 +71,17 @@ describe('logical ids', () => {
       assert.equal(Properties.FunctionName, undefined);
     });
   }
+
+  it('are those of release 0.1 for every resource but the policies that change with their rights', () => {
+    const ids = Object.keys(synth((stack) => ({
+      vpc: ec2.Vpc.fromVpcAttributes(stack, 'Vpc', { vpcId: 'vpc-1', availabilityZones: ['a'], privateSubnetIds: ['subnet-1'] }),
+      distribution: distribution(stack, 'E1'),
+      earlyCompletion: true,
+    })).Resources);
+    const shared = synth((stack) => ({ provider: new ours.BucketDeploymentProvider(stack, 'Shared') }));
+    ids.push(...Object.keys(shared.Resources), only(shared, DEPLOYMENT).Properties.OwnerTag);
+    assert.deepEqual(RELEASE_0_1.filter((id) => !ids.includes(id)), []);
+  });
 
   it('do not depend on feature flags, the id of the stack, or a Default in the path', () => {
     assert.deepEqual(identity(synth(undefined, { context: RECOMMENDED_FLAGS, id: 'Renamed' })), PINNED);

@@ -1,20 +1,29 @@
 import assert from 'node:assert/strict';
 import { describe, it } from 'node:test';
-import { AwsSolutionsChecks } from 'cdk-nag';
-import { RECOMMENDED_FLAGS, deploy, distribution, ec2, imported, newStack, template, theirs } from './support.mjs';
+import { RECOMMENDED_FLAGS, cdk, deploy, distribution, ec2, imported, newStack, ours, require, theirs } from './support.mjs';
 
-function violations(library) {
+/** A stack with every kind of policy that the library makes. */
+export function stackForNag(library) {
   const stack = newStack({ context: RECOMMENDED_FLAGS });
   const destinationBucket = imported(stack);
   const vpc = ec2.Vpc.fromVpcAttributes(stack, 'Vpc', { vpcId: 'vpc-12345678', availabilityZones: ['a'], privateSubnetIds: ['subnet-12345678'], privateSubnetRouteTableIds: ['rtb-12345678'] });
-  deploy(stack, { destinationBucket }, { library });
-  const everything = { vpc, retainOnDelete: false, distribution: distribution(stack, 'E1'), serverSideEncryptionAwsKmsKeyId: 'alias/site' };
+  deploy(stack, { destinationBucket, destinationKeyPrefix: new cdk.CfnParameter(stack, 'Prefix').valueAsString }, { library });
+  const everything = { vpc, reporterInVpc: true, retainOnDelete: false, distribution: distribution(stack, 'E1'), serverSideEncryptionAwsKmsKeyId: 'alias/site' };
   deploy(stack, { destinationBucket, ...everything }, { library, id: 'Everything' });
-  template(stack);
-  return new AwsSolutionsChecks().validateScope(stack).violations.map(({ ruleName }) => ruleName);
+  library.BucketDeploymentProvider?.forStack(stack).grantDestination(destinationBucket, 'previews/*');
+  ['A', 'B', 'C'].forEach((id) => deploy(stack, { destinationBucket, destinationKeyPrefix: id }, { library, id }));
+  return stack;
 }
 
-describe("cdk-nag's AWS Solutions pack", () => {
-  it('finds nothing', () => assert.deepEqual(violations(), []));
-  it("does find something in the CDK's construct", () => assert.notDeepEqual(violations(theirs), []));
+function synthesize(library) {
+  const stack = stackForNag(library);
+  cdk.Aspects.of(stack.node.root).add(new (require('cdk-nag-2').AwsSolutionsChecks)({ reports: false }));
+  const { messages } = stack.node.root.synth().getStackArtifact(stack.artifactId);
+  // Newer versions of the CDK fail synthesis on these. Older ones leave that to their command line.
+  assert.deepEqual(messages.map(({ entry }) => String(entry.data)).filter((text) => /AwsSolutions|CdkNag/.test(text)), []);
+}
+
+describe("cdk-nag 2's AWS Solutions pack", () => {
+  it('finds nothing', () => synthesize(ours));
+  it("does find something in the CDK's construct", () => assert.throws(() => synthesize(theirs), /AwsSolutions-IAM5|Validation failed/));
 });

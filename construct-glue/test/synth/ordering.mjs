@@ -1,13 +1,13 @@
-// What CloudFormation's order of work asks of the template. ministack enforces no IAM, so it would show none of this.
+// What CloudFormation's order of work asks of the template. ministack is too quick to show most of it.
 import assert from 'node:assert/strict';
 import { describe, it } from 'node:test';
 import {
   DEPLOYMENT, RECOMMENDED_FLAGS, bucketOf, cdk, cloudfront, deploy, distribution, ec2, functions, iam, imported, kms, newStack,
-  ofType, only, ours, prerequisites, s3, synth, template,
+  ofType, only, ours, policies, prerequisites, s3, statementsOf, synth, template,
 } from './support.mjs';
 
 const POLICY = 'AWS::IAM::Policy';
-const accessPolicy = (json, id = 'Site') => ofType(json, POLICY).find((policy) => policy.id.startsWith(`${id}Access`));
+const policyNamed = (json, start) => ofType(json, POLICY).find(({ id }) => id.startsWith(start));
 
 const flagSets = {
   'no flags': {},
@@ -34,7 +34,7 @@ describe('the resource comes after every policy', () => {
         const before = prerequisites(json, only(json, DEPLOYMENT).id);
         const needed = [POLICY, 'AWS::S3::BucketPolicy', 'AWS::Lambda::EventInvokeConfig', 'AWS::EC2::VPCEndpoint']
           .flatMap((type) => ofType(json, type));
-        assert.equal(ofType(json, POLICY).length, 4);
+        assert.equal(ofType(json, POLICY).length, name === 'our role' ? 6 : 5);
         assert.deepEqual(needed.filter(({ id }) => !before.has(id)), []);
 
         const granting = (action) => ofType(json, POLICY).find((policy) => JSON.stringify(policy).includes(action)).id;
@@ -45,8 +45,27 @@ describe('the resource comes after every policy', () => {
   }
 });
 
+describe("S3's rights do not wait for CloudFront", () => {
+  for (const count of [1, 3]) {
+    it(`with ${count} on the provider`, () => {
+      const stack = newStack();
+      ours.BucketDeploymentProvider.forStack(stack);
+      const origin = cdk.aws_cloudfront_origins.S3BucketOrigin.withOriginAccessControl(new s3.Bucket(stack, 'Bucket', { encryption: s3.BucketEncryption.KMS }));
+      const cdn = new cloudfront.Distribution(stack, 'Cdn', { defaultBehavior: { origin } });
+      Array.from({ length: count }, (_, index) => deploy(stack, { distribution: cdn }, { id: `Site${index}` }));
+      const json = template(stack);
+      const waiting = policies(json).filter(({ id }) => prerequisites(json, id).has(only(json, 'AWS::CloudFront::Distribution').id));
+      assert.deepEqual(waiting.flatMap(statementsOf).flatMap(({ Action }) => Action), ['cloudfront:CreateInvalidation', 'cloudfront:GetInvalidation']);
+    });
+  }
+});
+
 describe('old rights last until cleanup', () => {
-  const base = (stack) => ({ destinationBucket: imported(stack, 'one'), sources: [ours.Source.bucket(imported(stack, 'builds'), '1.zip')] });
+  const base = (stack) => ({
+    destinationBucket: imported(stack, 'one'),
+    sources: [ours.Source.bucket(imported(stack, 'builds'), '1.zip')],
+    distribution: distribution(stack, 'E0'),
+  });
   const changes = {
     bucket: (stack) => ({ destinationBucket: imported(stack, 'two') }),
     prefix: () => ({ destinationKeyPrefix: 'app' }),
@@ -55,7 +74,8 @@ describe('old rights last until cleanup', () => {
   };
   for (const [name, change] of Object.entries(changes)) {
     it(`since another ${name} brings a new policy under a new name`, () => {
-      const [before, after] = [base, (stack) => ({ ...base(stack), ...change(stack) })].map((props) => accessPolicy(synth(props)));
+      const [before, after] = [base, (stack) => ({ ...base(stack), ...change(stack) })].map((props) =>
+        policyNamed(synth(props), name === 'distribution' ? 'SiteInvalidation' : 'SiteAccess'));
       assert.notEqual(after.id, before.id);
       assert.notDeepEqual(after.Properties.PolicyName, before.Properties.PolicyName);
     });
@@ -76,8 +96,8 @@ describe('old rights last until cleanup', () => {
       return template(stack);
     };
     const before = build(['Stays', 'Goes']);
-    const leaving = accessPolicy(before, 'Goes').id;
-    assert.deepEqual(ofType(build(['Stays']), POLICY), ofType(before, POLICY).filter(({ id }) => id !== leaving));
+    const leaving = policyNamed(before, 'GoesAccess').id;
+    assert.deepEqual(ofType(build(['Stays']), POLICY), ofType(before, POLICY).filter(({ id }) => !id.startsWith('Goes')));
     assert.ok(prerequisites(before, ofType(before, DEPLOYMENT)[1].id).has(leaving));
   });
 });
@@ -95,6 +115,26 @@ describe('there is no cycle', () => {
       return { distribution: new cloudfront.Distribution(stack, 'Cdn', { defaultBehavior: origin(bucket) }), earlyCompletion: true };
     });
     assert.ok(prerequisites(json, only(json, DEPLOYMENT).id).has(only(json, 'AWS::CloudFront::Distribution').id));
+  });
+
+  it("when a VPC endpoint admits the function's security group", () => {
+    const stack = newStack();
+    const vpc = new ec2.Vpc(stack, 'Vpc');
+    const endpoint = vpc.addInterfaceEndpoint('Stacks', { service: ec2.InterfaceVpcEndpointAwsService.CLOUDFORMATION, open: false });
+    endpoint.connections.allowDefaultPortFrom(deploy(stack, { vpc, reporterInVpc: true }).provider.handler);
+    const json = template(stack);
+    assert.ok(prerequisites(json, only(json, DEPLOYMENT).id).has(only(json, 'AWS::EC2::SecurityGroupIngress').id));
+  });
+
+  it('for an encrypted bucket and a role by ARN, in a stack without an env', () => {
+    const json = synth((stack) => ({
+      destinationBucket: new s3.Bucket(stack, 'Bucket', { encryption: s3.BucketEncryption.KMS }),
+      role: roles['an imported role'](stack),
+    }));
+    const before = prerequisites(json, only(json, DEPLOYMENT).id);
+    for (const admission of [only(json, 'AWS::KMS::Key'), only(json, 'AWS::S3::BucketPolicy')]) {
+      assert.ok(before.has(admission.id) && JSON.stringify(admission).includes('role/theirs'));
+    }
   });
 
   it('when the deployment depends on a bucket policy that names its role', () => {
@@ -139,18 +179,19 @@ describe('there is no cycle', () => {
       deploy(user, { [shared]: value, destinationBucket: new s3.Bucket(user, 'Bucket', { encryption: s3.BucketEncryption.KMS }) });
       assert.deepEqual(template(stack).Resources, template(build()[0]).Resources);
       const json = template(user);
-      assert.ok(prerequisites(json, only(json, DEPLOYMENT).id).has(accessPolicy(json).id));
+      assert.ok(prerequisites(json, only(json, DEPLOYMENT).id).has(policyNamed(json, 'SiteAccess').id));
     });
   }
 
-  it("when another account's bucket must admit the role", () => {
+  it("when another account's bucket and key must admit the role", () => {
     const storage = newStack({ env: { account: '111111111111', region: 'us-east-1' } });
     const user = new cdk.Stack(storage.node.root, 'User', { env: { account: '222222222222', region: 'us-east-1' } });
     deploy(user, {
-      destinationBucket: new s3.Bucket(storage, 'Bucket', { bucketName: 'theirs' }),
+      destinationBucket: new s3.Bucket(storage, 'Bucket', { bucketName: 'theirs', encryption: s3.BucketEncryption.KMS }),
       role: iam.Role.fromRoleArn(user, 'Role', 'arn:aws:iam::222222222222:role/deployer'),
     });
     assert.match(JSON.stringify(only(template(storage), 'AWS::S3::BucketPolicy')), /s3:PutObject.*role\/deployer/);
+    assert.match(JSON.stringify(only(template(storage), 'AWS::KMS::Key')), /kms:GenerateDataKey.*role\/deployer/);
     assert.deepEqual(user.dependencies, [storage]);
   });
 });

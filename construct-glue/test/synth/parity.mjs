@@ -116,13 +116,3 @@ describe("the resource has the CDK's properties", () => {
     assert.equal(only(template(stack), DEPLOYMENT).Properties.ServiceTimeout, '3600');
   });
 });
-
-describe("the package exports the CDK's other classes", () => {
-  it('so that one import serves', () => {
-    const names = Object.keys(theirs).filter((name) => !['BucketDeployment', 'DeployTimeSubstitutedFile', 'Expires'].includes(name));
-    assert.ok(names.includes('Source'));
-    for (const name of names) {
-      assert.equal(ours[name], theirs[name], name);
-    }
-  });
-});

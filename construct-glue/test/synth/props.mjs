@@ -2,8 +2,8 @@ import assert from 'node:assert/strict';
 import { readFileSync } from 'node:fs';
 import { describe, it } from 'node:test';
 import {
-  DEPLOYMENT, bucketOf, cdk, deploy, distribution, imported, lambda, logs, newStack, ofType, only, ours, prerequisites, s3,
-  synth, template, warnings,
+  DEPLOYMENT, bucketOf, cdk, deploy, distribution, ec2, imported, lambda, logs, newStack, ofType, only, ours, prerequisites, s3,
+  synth, template, text, theirs, warnings,
 } from './support.mjs';
 
 const LAYER = 'arn:aws:lambda:us-east-1:111111111111:layer:site:7';
@@ -22,6 +22,7 @@ describe('our props', () => {
       expectedBucketOwner: '111111111111',
       files: { 'Region.txt': cdk.Aws.REGION },
       invalidations: [{ distribution: distribution(stack, 'E1'), paths: ['/a'] }, { distribution: distribution(stack, 'E2') }],
+      maxDeletes: ours.DeleteLimit.count(100),
       onExisting: ours.OnExisting.FAIL,
       pruneScope: ours.PruneScope.DEPLOYED,
       rewrite: ours.Rewrite.ALWAYS,
@@ -50,6 +51,7 @@ describe('our props', () => {
       ExpectedBucketOwner: '111111111111',
       Files: { 'Region.txt': { Ref: 'AWS::Region' } },
       Invalidations: [{ DistributionId: 'E1', Paths: ['/a'] }, { DistributionId: 'E2' }],
+      MaxDeletes: '100',
       OnExisting: 'Fail',
       Prune: 'Deployed',
       Rewrite: 'Always',
@@ -81,13 +83,30 @@ describe('our props', () => {
       destinationKeyPrefix: 'a', distribution: cdn, distributionPaths: ['/*'], exclude: [], expectedBucketOwner: '111111111111',
       extract: false, files: {}, include: [], invalidations: [], metadata: {}, onExisting: ours.OnExisting.FAIL,
       retainOnDelete: true, rewrite: ours.Rewrite.ALWAYS, rules: [], signContent: true, sourceLayers: [], sourceVersionIds: [],
+      maxDeletes: ours.DeleteLimit.count(0),
     });
     assert.ok(archive.deployedBucket && archive.objectVersionIds);
-    deploy(stack, { sources: [ours.Source.jsonData('a.json', { region: cdk.Aws.REGION })] }, { id: 'Data' });
+    deploy(stack, { sources: [ours.Source.jsonData('a.json', { region: cdk.Aws.REGION }, { escape: true })] }, { id: 'Data' });
 
     const sent = new Set(ofType(template(stack), DEPLOYMENT).flatMap(({ Properties }) => Object.keys(Properties)));
     const schema = JSON.parse(readFileSync(new URL('../../../template/properties.schema.json', import.meta.url)));
     assert.deepEqual([...sent].sort(), Object.keys(schema.properties).sort());
+  });
+
+  it('include a limit on deletes, which may be a share or a token', () => {
+    const limit = (maxDeletes) => only(synth(() => ({ maxDeletes })), DEPLOYMENT).Properties.MaxDeletes;
+    const token = cdk.Token.asNumber({ Ref: 'AWS::AccountId' });
+    assert.equal(limit(undefined), undefined);
+    assert.equal(limit(ours.DeleteLimit.count(0)), '0');
+    assert.equal(limit(ours.DeleteLimit.percent(25)), '25%');
+    assert.equal(text(limit(ours.DeleteLimit.percent(token))), '<AWS::AccountId>%');
+  });
+
+  it("give each of the CDK's sources its own markers and their escaping", () => {
+    const sources = [ours.Source.data('a.txt', 'plain'), ours.Source.data('b.txt', cdk.Aws.REGION, { jsonEscape: true })];
+    const { SourceMarkers, SourceMarkersConfig } = only(synth(() => ({ sources })), DEPLOYMENT).Properties;
+    assert.deepEqual(SourceMarkers.map(Object.values), [[], [{ Ref: 'AWS::Region' }]]);
+    assert.deepEqual(SourceMarkersConfig.map(({ jsonEscape }) => jsonEscape), [undefined, true]);
   });
 
   it('stay in step with sources that are added later', () => {
@@ -151,6 +170,11 @@ describe('synthesis refuses', () => {
     [() => ({ rules: [{ match: [] }] }), /rules\[0\].match needs/],
     [() => ({ rules: [{ match: ['*'], stage: 0.5 }] }), /rules\[0\].stage must be a whole number/],
     [() => ({ extract: false, sources: [ours.Source.data('a', 'b')] }), /must be extracted/],
+    [() => ({ maxDeletes: ours.DeleteLimit.count(-1) }), /count takes a whole number of 0 or more, not -1/],
+    [() => ({ maxDeletes: ours.DeleteLimit.percent(0.25) }), /percent takes a whole number from 0 to 100, not 0.25/],
+    [() => ({ maxDeletes: ours.DeleteLimit.percent(101) }), /from 0 to 100, not 101/],
+    [() => ({ readableStacks: ['arn:aws:cloudformation:*:*:stack/a'] }), /readableStacks takes names of stacks/],
+    [(stack) => ({ vpc: new ec2.Vpc(stack, 'Vpc'), reporterInVpc: true, reporter: false }), /cannot be combined with reporter: false/],
     [() => ({ memoryLimit: 64 }), /memoryLimit must be/],
     [() => ({ reporterInVpc: true }), /reporterInVpc needs vpc/],
     [() => ({ architecture: lambda.Architecture.custom('riscv') }), /no handler for riscv/],
@@ -186,17 +210,14 @@ describe('synthesis warns', () => {
     const props = { useEfs: true, ephemeralStorageSize: cdk.Size.gibibytes(1), fromTheFuture: 1, serverSideEncryptionCustomerAlgorithm: 'AES256' };
     assert.deepEqual(warned(props), Object.keys(props));
   });
+});
 
-  it("of a role that nears IAM's size limit", () => {
-    const sharing = (count) => {
-      const stack = newStack();
-      const provider = new ours.BucketDeploymentProvider(stack, 'Provider');
-      for (let index = 0; index < count; index++) {
-        deploy(stack, { provider, destinationKeyPrefix: `p${index}` }, { id: `Site${index}` });
-      }
-      return warnings(stack).join();
-    };
-    assert.equal(sharing(6), '');
-    assert.match(sharing(10), /10,240 characters/);
+describe("the package exports the CDK's other classes", () => {
+  it('so that one import serves', () => {
+    const names = Object.keys(theirs).filter((name) => !['BucketDeployment', 'DeployTimeSubstitutedFile', 'Expires'].includes(name));
+    assert.ok(names.includes('Source'));
+    for (const name of names) {
+      assert.equal(ours[name], theirs[name], name);
+    }
   });
 });

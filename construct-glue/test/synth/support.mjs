@@ -2,22 +2,25 @@ import assert from 'node:assert/strict';
 import { mkdtempSync, readFileSync, rmSync } from 'node:fs';
 import { createRequire } from 'node:module';
 import { tmpdir } from 'node:os';
-import { join } from 'node:path';
+import { dirname, join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 
-const require = createRequire(import.meta.url);
+export const require = createRequire(import.meta.url);
+
+// Newer versions of the CDK lint each template, which takes ten times as long as the synthesis. The stack tests leave it on.
+process.env.CDK_VALIDATION = 'false';
 
 export const cdk = require('aws-cdk-lib');
 export const ours = require('../../build/test/package');
+export const { Construct } = require('constructs');
 export const theirs = cdk.aws_s3_deployment;
 export const { aws_cloudfront: cloudfront, aws_ec2: ec2, aws_iam: iam, aws_kms: kms } = cdk;
 export const { aws_lambda: lambda, aws_logs: logs, aws_s3: s3 } = cdk;
 
 export const SITE = fileURLToPath(new URL('../site', import.meta.url));
 export const DEPLOYMENT = 'Custom::CDKBucketDeployment';
-export const RECOMMENDED_FLAGS = JSON.parse(
-  readFileSync(new URL('../../node_modules/aws-cdk-lib/recommended-feature-flags.json', import.meta.url)),
-);
+export const CDK_FOLDER = dirname(require.resolve('aws-cdk-lib'));
+export const RECOMMENDED_FLAGS = JSON.parse(readFileSync(join(CDK_FOLDER, 'recommended-feature-flags.json')));
 
 const scratch = mkdtempSync(join(tmpdir(), 'construct-synth-'));
 process.on('exit', () => rmSync(scratch, { recursive: true }));
@@ -73,6 +76,15 @@ export function only(json, type) {
   const found = ofType(json, type);
   assert.equal(found.length, 1, `resources of type ${type}`);
   return found[0];
+}
+
+/** The identity policies that are resources of their own, inline and managed. */
+export function policies(json) {
+  return [...ofType(json, 'AWS::IAM::Policy'), ...ofType(json, 'AWS::IAM::ManagedPolicy')];
+}
+
+export function statementsOf(policy) {
+  return policy.Properties.PolicyDocument.Statement;
 }
 
 /** The deploying function and the reporter behind a stack's only provider. */

@@ -1,0 +1,10 @@
+// These share one process, since loading aws-cdk-lib takes longer than most of them do.
+import './identity.mjs';
+import './props.mjs';
+import './iam.mjs';
+import './ordering.mjs';
+import './nag.mjs';
+import './matrix.mjs';
+import './many.mjs';
+import './previews.mjs';
+import './moves.mjs';
