@@ -4,6 +4,7 @@ import { readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { after, afterEach, before, describe, it } from 'node:test';
 import { waitUntilStackCreateComplete, waitUntilStackDeleteComplete } from '@aws-sdk/client-cloudformation';
+import { describeExample } from './stacks/example.mjs';
 import { Cloud, OLDEST_CDK, TOOLS, folder, installApp, newest, packaged, run, scratch } from './stacks/support.mjs';
 
 let cloud;
@@ -136,6 +137,8 @@ describe('many deployments on one provider', () => {
     assert.deepEqual(await cloud.files('previews'), page('previews/2'));
   });
 });
+
+describeExample(() => cloud);
 
 describe("a stack on the CDK's construct, with retainOnDelete: false", () => {
   afterEach(assertNothingDenied);

@@ -50,6 +50,7 @@ export function folder(files) {
 /** Makes the scratch folder, which is outside the checkout, an app that has installed the tarball. */
 export async function installApp() {
   cpSync(join(CONSTRUCT, 'test/app'), scratch, { recursive: true });
+  cpSync(join(CONSTRUCT, 'examples/site'), join(scratch, 'example'), { recursive: true });
   const migration = readFileSync(join(scratch, 'migration.ts'), 'utf8');
   writeFileSync(join(scratch, 'migrated.ts'), migration.replace("'aws-cdk-lib/aws-s3-deployment'", "'bucket-deployer-cdk'"));
   writeFileSync(join(scratch, 'package.json'), '{}');
@@ -59,7 +60,7 @@ export async function installApp() {
   const peers = ['aws-cdk-lib', 'constructs'].map((name) => newest(name));
   await run('npm', ['install', '--prefer-offline', '--no-audit', packaged('.tgz'), ...peers]);
   const options = ['--strict', '--skipLibCheck', '--module', 'node16', '--target', 'es2022', '--typeRoots', join(CONSTRUCT, 'node_modules/@types'), '--types', 'node'];
-  const apps = ['site.ts', 'many.ts', 'migration.ts', 'migrated.ts', 'release-0.1.ts'];
+  const apps = ['site.ts', 'many.ts', 'migration.ts', 'migrated.ts', 'release-0.1.ts', 'example/app.ts'];
   await run(join(CONSTRUCT, 'node_modules/.bin/tsc'), [...options, ...apps]).catch((error) => {
     throw new Error(error.stdout);
   });
