@@ -129,6 +129,11 @@ export class BucketDeployment extends Construct {
     return this.resource.getAttString('Deleted');
   }
 
+  /** The latest run's warnings, separated by ` | `, as a string token. Put it in a `CfnOutput`, so that whoever deploys sees them. */
+  public get warnings(): string {
+    return this.resource.getAttString('Warnings');
+  }
+
   /** The ids of the latest invalidations, separated by commas: that of `distribution`, then those of `invalidations`. */
   public get invalidationId(): string {
     return this.resource.getAttString('InvalidationId');

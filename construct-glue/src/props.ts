@@ -152,6 +152,13 @@ export interface BucketDeploymentProps extends s3deploy.BucketDeploymentProps {
   readonly continueOnError?: boolean;
 
   /**
+   * Fail on any warning that is known before the first write. A rollback and a Delete never fail for one.
+   *
+   * @default false
+   */
+  readonly strict?: boolean;
+
+  /**
    * Distributions to invalidate, besides `distribution`. They are awaited together.
    *
    * @default - none

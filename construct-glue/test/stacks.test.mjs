@@ -41,6 +41,7 @@ describe('a site', () => {
     const { outputs } = await cloud.stack('Site');
     assert.equal(outputs.Counts, '3 0 0');
     assert.equal(outputs.Deployed, 'site');
+    assert.match(outputs.Warnings, /\*\.absent/);
     assert.match(outputs.Invalidations, /^(InProgress|Completed) \w+,\w+$/);
   });
 

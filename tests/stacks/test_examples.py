@@ -78,6 +78,7 @@ def test_sam_site(cloud, examples):
     assert headers("config.json") == ("application/json", "no-cache")
     assert headers("assets/app-3f9a1b6c.js") == ("text/javascript", IMMUTABLE)
     assert invalidations() == 1
+    assert stack.outputs()["Warnings"] == ""
     assert_routes(cloud, stack)
 
     previous = rebuild("app-22222222.js")
@@ -85,6 +86,7 @@ def test_sam_site(cloud, examples):
     publish(cloud, folder)
     assert site() == tree(dist) | previous
     assert stack.outputs()["Uploaded"] == "2"
+    assert stack.outputs()["Warnings"] == ""
     assert headers("assets/app-22222222.js") == ("text/javascript", IMMUTABLE)
     assert invalidations() == 2
 
@@ -103,6 +105,7 @@ def test_shared_bucket(cloud, examples):
     stack = publish(cloud, folder)
     bucket = stack.outputs()["BucketName"]
     assert set(cloud.files(bucket)) == {"index.html", "docs/index.html"}
+    assert stack.outputs()["HomeWarnings"] == stack.outputs()["DocsWarnings"] == ""
     markers = cloud.markers(bucket)
     assert markers.pop("cr-owned:docs/:0000d0c5") == "true"
     assert len(markers) == 1
@@ -130,6 +133,7 @@ def test_minimal_stacks_share_one_provider(cloud, provider, examples):
     one, two = (cloud.stack(name).deploy(template, ProviderStack="shared") for name in names)
     buckets = [stack.outputs()["BucketName"] for stack in (one, two)]
     assert cloud.files(buckets[0]) == {"hello.txt": b"Hello from hello-one"}
+    assert one.outputs()["Warnings"] == ""
 
     one.delete()
     assert buckets[0] not in cloud.buckets()

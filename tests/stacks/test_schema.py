@@ -36,7 +36,8 @@ def deployments(path):
     text = path.read_text()
     if path.suffix == ".md":
         blocks = re.findall(r"```yaml\n(.*?)```", text, re.DOTALL)
-        resources = [entry for block in blocks for entry in cfn_yaml.loads(block).values()]
+        sections = [cfn_yaml.loads(block).items() for block in blocks]
+        resources = [entry for each in sections for key, entry in each if key != "Outputs"]
     else:
         resources = cfn_yaml.loads(text)["Resources"].values()
     return [resolved(r["Properties"]) for r in resources if r["Type"] == "Custom::BucketDeployment"]

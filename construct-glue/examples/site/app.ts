@@ -45,7 +45,7 @@ const distribution = new cloudfront.Distribution(stack, 'Distribution', {
   },
 });
 
-new BucketDeployment(stack, 'Site', {
+const site = new BucketDeployment(stack, 'Site', {
   sources: [Source.asset(DIST)],
   files: { 'config.json': stack.toJsonString({ region: stack.region, origin: `https://${distribution.domainName}` }) },
   destinationBucket: bucket,
@@ -59,3 +59,4 @@ new BucketDeployment(stack, 'Site', {
 
 new CfnOutput(stack, 'Url', { value: `https://${distribution.domainName}` });
 new CfnOutput(stack, 'BucketName', { value: bucket.bucketName });
+new CfnOutput(stack, 'Warnings', { value: site.warnings });

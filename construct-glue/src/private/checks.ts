@@ -60,6 +60,7 @@ const USES: Record<keyof BucketDeploymentProps, Use> = {
   sources: 'deployment',
   sourceVersionIds: 'deployment',
   storageClass: 'deployment',
+  strict: 'deployment',
   timeout: 'provider',
   useEfs: 'needless',
   vpc: 'provider',

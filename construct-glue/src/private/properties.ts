@@ -34,6 +34,7 @@ export function resourceProperties(props: BucketDeploymentProps, sources: s3depl
     SignContent: props.signContent,
     Rewrite: props.rewrite,
     ContinueOnError: props.continueOnError,
+    Strict: props.strict,
 
     Prune: props.pruneScope === PruneScope.DEPLOYED ? 'Deployed' : (props.prune ?? true),
     RetainOnDelete: props.retainOnDelete,

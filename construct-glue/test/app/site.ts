@@ -20,14 +20,16 @@ const site = new BucketDeployment(stack, 'Site', {
   distribution: distribution('First'),
   invalidations: [{ distribution: distribution('Second'), paths: ['/index.html'] }],
   earlyCompletion: true,
+  strict: true,
 });
 
-new BucketDeployment(stack, 'Notes', {
+const notes = new BucketDeployment(stack, 'Notes', {
   provider: site.provider,
   sources: [],
   files: { 'region.txt': stack.region },
   destinationBucket: Bucket.fromBucketName(stack, 'Shared', 'shared'),
   destinationKeyPrefix: context('prefix'),
+  rules: [{ match: ['*.absent'], contentLanguage: 'en' }],
   pruneScope: PruneScope.DEPLOYED,
   retainOnDelete: false,
 });
@@ -35,3 +37,4 @@ new BucketDeployment(stack, 'Notes', {
 new CfnOutput(stack, 'Counts', { value: [site.uploaded, site.unchanged, site.deleted].join(' ') });
 new CfnOutput(stack, 'Deployed', { value: site.deployedBucket.bucketName });
 new CfnOutput(stack, 'Invalidations', { value: `${site.invalidationStatus} ${site.invalidationId}` });
+new CfnOutput(stack, 'Warnings', { value: notes.warnings });

@@ -18,7 +18,9 @@ export function describeExample(getCloud) {
       const cloud = getCloud();
       await cloud.deploy('example/app', {});
       assert.deepEqual(await cloud.denials(), []);
-      Bucket = (await cloud.stack('ExampleSite')).outputs.BucketName;
+      const { outputs } = await cloud.stack('ExampleSite');
+      assert.equal(outputs.Warnings, '');
+      Bucket = outputs.BucketName;
       const [{ Name }] = (await cloud.cloudfront.listFunctions({})).FunctionList.Items;
       const { FunctionCode } = await cloud.cloudfront.getFunction({ Name, Stage: 'LIVE' });
       handler = runInNewContext(`${String.fromCharCode(...FunctionCode)}; handler`);

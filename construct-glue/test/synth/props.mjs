@@ -43,6 +43,7 @@ describe('our props', () => {
       }],
       serviceTimeout: cdk.Duration.minutes(5),
       sourceLayers: [lambda.LayerVersion.fromLayerVersionArn(stack, 'Layer', LAYER)],
+      strict: true,
     }));
     assertProperties(json, {
       AllowEmpty: true,
@@ -72,6 +73,7 @@ describe('our props', () => {
       }],
       ServiceTimeout: '300',
       SourceLayers: [LAYER],
+      Strict: true,
     });
   });
 
@@ -83,7 +85,7 @@ describe('our props', () => {
       destinationKeyPrefix: 'a', distribution: cdn, distributionPaths: ['/*'], exclude: [], expectedBucketOwner: '111111111111',
       extract: false, files: {}, include: [], invalidations: [], metadata: {}, onExisting: ours.OnExisting.FAIL,
       retainOnDelete: true, rewrite: ours.Rewrite.ALWAYS, rules: [], signContent: true, sourceLayers: [], sourceVersionIds: [],
-      maxDeletes: ours.DeleteLimit.count(0),
+      maxDeletes: ours.DeleteLimit.count(0), strict: true,
     });
     assert.ok(archive.deployedBucket && archive.objectVersionIds);
     deploy(stack, { sources: [ours.Source.jsonData('a.json', { region: cdk.Aws.REGION }, { escape: true })] }, { id: 'Data' });
@@ -126,6 +128,15 @@ describe('our props', () => {
     });
     assertProperties(rules(), expected(['assets/*']));
     assertProperties(rules({ hashedAssets: ['_next/static/*'] }), expected(['_next/static/*']));
+  });
+});
+
+describe('the warnings', () => {
+  it('can be an output of the stack', () => {
+    const stack = newStack();
+    new cdk.CfnOutput(stack, 'Warnings', { value: deploy(stack).warnings });
+    const json = template(stack);
+    assert.deepEqual(json.Outputs.Warnings.Value, { 'Fn::GetAtt': [only(json, DEPLOYMENT).id, 'Warnings'] });
   });
 });
 

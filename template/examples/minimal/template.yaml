@@ -25,3 +25,6 @@ Resources:
 Outputs:
   BucketName:
     Value: !Ref Bucket
+  Warnings:
+    Description: What the last deployment warned of
+    Value: !GetAtt Deployment.Warnings

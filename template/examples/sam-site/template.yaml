@@ -162,3 +162,6 @@ Outputs:
   Uploaded:
     Description: Files that the last deployment wrote
     Value: !GetAtt Deployment.Uploaded
+  Warnings:
+    Description: What the last deployment warned of
+    Value: !GetAtt Deployment.Warnings

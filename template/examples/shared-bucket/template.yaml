@@ -46,3 +46,7 @@ Resources:
 Outputs:
   BucketName:
     Value: !Ref Bucket
+  HomeWarnings:
+    Value: !GetAtt Home.Warnings
+  DocsWarnings:
+    Value: !GetAtt Docs.Warnings

@@ -1,0 +1,35 @@
+"""A warning reaches the stack's outputs, or under Strict fails the stack."""
+
+from cloud import zipped
+from templates import attribute, deployment, with_provider
+
+FILES = {"index.html": b"page", "notes.txt": b"private"}
+# In the AWS CLI's dialect this misses the file at the root.
+MISTAKE = {"Exclude": ["**/notes.txt"]}
+
+
+def site(cloud, provider_url, bucket, release, files, **properties):
+    source = cloud.upload(f"{bucket}/{release}.zip", zipped(files))
+    resources = {"Site": deployment(bucket, source, **properties)}
+    outputs = {"Warnings": {"Value": attribute("Site", "Warnings")}}
+    return with_provider(provider_url, bucket, resources) | {"Outputs": outputs}
+
+
+def test_a_warning_is_an_output_until_it_is_mended(cloud, provider_url, bucket):
+    stack = cloud.stack(bucket).deploy(site(cloud, provider_url, bucket, 1, FILES, **MISTAKE))
+    assert "**/notes.txt" in stack.outputs()["Warnings"]
+
+    stack.deploy(site(cloud, provider_url, bucket, 2, FILES, Exclude=["notes.txt"]))
+    assert stack.outputs()["Warnings"] == ""
+
+
+def test_strict_fails_an_update_before_any_write(cloud, provider_url, bucket):
+    first = {"index.html": b"first"}
+    stack = cloud.stack(bucket).deploy(site(cloud, provider_url, bucket, 1, first, Strict=True))
+    before = cloud.versions(bucket)
+
+    template = site(cloud, provider_url, bucket, 2, FILES, Strict=True, **MISTAKE)
+    stack.deploy(template, "UPDATE_ROLLBACK_COMPLETE")
+    assert "**/notes.txt" in stack.failures()
+    assert cloud.versions(bucket) == before
+    assert cloud.files(bucket) == first
