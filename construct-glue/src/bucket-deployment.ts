@@ -6,6 +6,7 @@ import { Construct, Dependable } from 'constructs';
 import { checkProps, sourceProblems } from './private/checks';
 import { DeploymentRights } from './private/deployment-rights';
 import { warnIfDestroyFails } from './private/destroy-warning';
+import { reportLikelyMistakes } from './private/likely-mistakes';
 import { declareMarker } from './private/marker';
 import { idInStack, pathInStack, shortHash } from './private/naming';
 import { distributionIds, late, resourceProperties } from './private/properties';
@@ -31,6 +32,7 @@ export class BucketDeployment extends Construct {
     super(scope, id);
     const shared = props.provider ?? BucketDeploymentProvider._ofStack(Stack.of(this));
     checkProps(this, props, shared);
+    reportLikelyMistakes(this, props);
     this.settings = props;
     this.provider = shared ?? ownProvider(this, props);
     this.handlerRole = this.provider.role;

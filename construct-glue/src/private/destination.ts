@@ -1,7 +1,7 @@
-import { Fn, Stack, Token, Tokenization } from 'aws-cdk-lib';
+import { Fn, Stack, Token } from 'aws-cdk-lib';
 import * as s3 from 'aws-cdk-lib/aws-s3';
 import type { IConstruct } from 'constructs';
-import { changeableTokens } from './tokens';
+import { changeableTokens, fragments } from './tokens';
 
 /** A bucket, and the keys in it that rights are given on. */
 export interface Destination {
@@ -44,12 +44,6 @@ export function signsOfMove(scope: IConstruct, bucket: s3.IBucket, prefix = ''):
     bucketName: isNamed ? name : undefined,
     moveTokens: [...(mayChange ? [bucket.bucketName] : []), ...changeableTokens(scope, prefix)],
   };
-}
-
-/** The literal parts and the tokens of a text, in order. */
-function fragments(text: string): string[] {
-  const parts = [Tokenization.reverseString(text).join({ join: (left: unknown, right: unknown) => [left, right].flat() }) as unknown];
-  return parts.flat().flatMap((part) => (part === undefined ? [] : [Token.asString(part)]));
 }
 
 function dropDoubleSlash(arn: string): string {

@@ -5,6 +5,7 @@ import type * as lambda from 'aws-cdk-lib/aws-lambda';
 import type { IDependable } from 'constructs';
 import type { Destination } from './destination';
 import { rootStack } from './order';
+import { bareDistributionIds } from './properties';
 import type { RolePolicy } from './role-policy';
 
 const KEY_ACTIONS = ['kms:Decrypt', 'kms:GenerateDataKey'];
@@ -140,7 +141,7 @@ export function grantLayers(policy: RolePolicy, layers: lambda.ILayerVersion[]):
 }
 
 export function grantDistributions(policy: RolePolicy, ids: string[]): void {
-  for (const id of ids) {
+  for (const id of ids.flatMap((each) => (Token.isUnresolved(each) ? [each] : bareDistributionIds(each)))) {
     const arn = Stack.of(policy).formatArn({
       service: 'cloudfront',
       region: '',

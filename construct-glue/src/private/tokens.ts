@@ -18,6 +18,12 @@ export function changeableTokens(scope: IConstruct, text: string): string[] {
   return Tokenization.reverseString(rest).tokens.map((token) => Token.asString(token));
 }
 
+/** The literal parts and the tokens of a text, in order. */
+export function fragments(text: string): string[] {
+  const parts = [Tokenization.reverseString(text).join({ join: (left: unknown, right: unknown) => [left, right].flat() }) as unknown];
+  return parts.flat().flatMap((part) => (part === undefined ? [] : [Token.asString(part)]));
+}
+
 /** The constructs that a value refers to. */
 export function referencedBy(scope: IConstruct, value: unknown): IConstruct[] {
   const targets: IConstruct[] = [];

@@ -1,6 +1,7 @@
 // These share one process, since loading aws-cdk-lib takes longer than most of them do.
 import './identity.mjs';
 import './props.mjs';
+import './mistakes.mjs';
 import './iam.mjs';
 import './ordering.mjs';
 import './nag.mjs';
