@@ -120,6 +120,22 @@ Parameters:
     Default: ""
     AllowedPattern: ^(arn:[a-z-]+:kms:.+:key/.+)?$
     ConstraintDescription: must be a key ARN, not an alias or a key id
+  LogLevel:
+    Type: String
+    Description: The lowest level that the functions log. DEBUG adds a line for each file.
+    Default: INFO
+    AllowedValues: [DEBUG, INFO, WARN, ERROR]
+  RetainLogs:
+    Type: String
+    Description: Whether the logs outlive the stack, and so a first deploy that fails. A change starts a new log group.
+    Default: "false"
+    AllowedValues: ["true", "false"]
+  MetricsNamespace:
+    Type: String
+    Description: The CloudWatch namespace for metrics of each request, which CloudWatch charges for. Empty means no metrics.
+    Default: ""
+    AllowedPattern: ^(?!AWS/)[A-Za-z0-9_./#-]{0,255}$
+    ConstraintDescription: "must be up to 255 letters, digits and . - _ / #, and cannot start with AWS/"
 
 Conditions:
   CreateRoles: !Equals [!Ref ExistingRoleArn, ""]
@@ -135,6 +151,9 @@ Conditions:
   HasObjectAcls: !Equals [!Ref AllowObjectAcls, "true"]
   HasBoundary: !Not [!Equals [!Ref PermissionsBoundaryArn, ""]]
   HasLogKey: !Not [!Equals [!Ref LogKmsKeyArn, ""]]
+  KeepLogs: !Equals [!Ref RetainLogs, "true"]
+  DeleteLogs: !Not [!Condition KeepLogs]
+  HasMetrics: !Not [!Equals [!Ref MetricsNamespace, ""]]
   HasVpc: !Not [!Equals [!Select [0, !Ref SubnetIds], ""]]
   HasReporterVpc: !And [!Condition HasVpc, !Equals [!Ref ReporterInVpc, "true"]]
 
@@ -154,7 +173,16 @@ Resources:
       MemorySize: !Ref MemorySize
       Timeout: !Ref Timeout
       Role: !If [CreateRoles, !GetAtt Role.Arn, !Ref ExistingRoleArn]
-      LoggingConfig: {LogFormat: JSON, LogGroup: !Ref LogGroup}
+      # In the JSON format Lambda drops lines below the level, and counts a line of metrics as INFO. In the
+      # text format it passes the function's JSON lines as they are, and the function filters by RUST_LOG.
+      LoggingConfig:
+        LogFormat: !If [HasMetrics, Text, JSON]
+        ApplicationLogLevel: !If [HasMetrics, !Ref AWS::NoValue, !Ref LogLevel]
+        LogGroup: !If [KeepLogs, !Ref RetainedLogGroup, !Ref LogGroup]
+      Environment:
+        Variables:
+          RUST_LOG: !Ref LogLevel
+          BUCKET_DEPLOYER_METRICS_NAMESPACE: !If [HasMetrics, !Ref MetricsNamespace, !Ref AWS::NoValue]
       VpcConfig: !If
         - HasVpc
         - {SubnetIds: !Ref SubnetIds, SecurityGroupIds: !Ref SecurityGroupIds}
@@ -175,7 +203,14 @@ Resources:
       MemorySize: 128
       Timeout: 60
       Role: !If [CreateRoles, !GetAtt ReporterRole.Arn, !Ref ExistingRoleArn]
-      LoggingConfig: {LogFormat: JSON, LogGroup: !Ref ReporterLogGroup}
+      LoggingConfig:
+        LogFormat: !If [HasMetrics, Text, JSON]
+        ApplicationLogLevel: !If [HasMetrics, !Ref AWS::NoValue, !Ref LogLevel]
+        LogGroup: !If [KeepLogs, !Ref RetainedLogGroup, !Ref ReporterLogGroup]
+      Environment:
+        Variables:
+          RUST_LOG: !Ref LogLevel
+          BUCKET_DEPLOYER_METRICS_NAMESPACE: !If [HasMetrics, !Ref MetricsNamespace, !Ref AWS::NoValue]
       VpcConfig: !If
         - HasReporterVpc
         - {SubnetIds: !Ref SubnetIds, SecurityGroupIds: !Ref SecurityGroupIds}
@@ -196,6 +231,7 @@ Resources:
 
   LogGroup:
     Type: AWS::Logs::LogGroup
+    Condition: DeleteLogs
     DeletionPolicy: Delete
     UpdateReplacePolicy: Delete
     Properties:
@@ -204,8 +240,20 @@ Resources:
 
   ReporterLogGroup:
     Type: AWS::Logs::LogGroup
+    Condition: DeleteLogs
     DeletionPolicy: Delete
     UpdateReplacePolicy: Delete
+    Properties:
+      RetentionInDays: !Ref LogRetentionInDays
+      KmsKeyId: !If [HasLogKey, !Ref LogKmsKeyArn, !Ref AWS::NoValue]
+
+  # This is a resource of its own because a DeletionPolicy that follows a parameter is documented only
+  # under a transform, for which every stack that nests this one would need another capability.
+  RetainedLogGroup:
+    Type: AWS::Logs::LogGroup
+    Condition: KeepLogs
+    DeletionPolicy: Retain
+    UpdateReplacePolicy: Retain
     Properties:
       RetentionInDays: !Ref LogRetentionInDays
       KmsKeyId: !If [HasLogKey, !Ref LogKmsKeyArn, !Ref AWS::NoValue]
@@ -322,7 +370,7 @@ Resources:
               - Sid: Logs
                 Effect: Allow
                 Action: [logs:CreateLogStream, logs:PutLogEvents]
-                Resource: [!GetAtt LogGroup.Arn]
+                Resource: [!If [KeepLogs, !GetAtt RetainedLogGroup.Arn, !GetAtt LogGroup.Arn]]
               # Lambda checks these when the function joins the VPC, and only against "*".
               - !If
                 - HasVpc
@@ -370,7 +418,7 @@ Resources:
               - Sid: Logs
                 Effect: Allow
                 Action: [logs:CreateLogStream, logs:PutLogEvents]
-                Resource: [!GetAtt ReporterLogGroup.Arn]
+                Resource: [!If [KeepLogs, !GetAtt RetainedLogGroup.Arn, !GetAtt ReporterLogGroup.Arn]]
               # A continued event names the uploads that it had open.
               - Sid: DestinationObjects
                 Effect: Allow
@@ -406,4 +454,4 @@ Outputs:
     Value: !If [CreateRoles, !GetAtt Role.Arn, !Ref ExistingRoleArn]
   LogGroupName:
     Description: Where the function logs
-    Value: !Ref LogGroup
+    Value: !If [KeepLogs, !Ref RetainedLogGroup, !Ref LogGroup]

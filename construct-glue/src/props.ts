@@ -215,6 +215,27 @@ export interface BucketDeploymentProps extends s3deploy.BucketDeploymentProps {
   readonly timeout?: Duration;
 
   /**
+   * Whether the deployment's own provider keeps its log group when it is deleted, or its first deployment fails.
+   *
+   * @default false
+   */
+  readonly retainLogs?: boolean;
+
+  /**
+   * The lowest level that the deployment's own provider logs.
+   *
+   * @default ApplicationLogLevel.INFO
+   */
+  readonly logLevel?: lambda.ApplicationLogLevel;
+
+  /**
+   * The CloudWatch namespace for the metrics of the deployment's own provider.
+   *
+   * @default - no metrics
+   */
+  readonly metricsNamespace?: string;
+
+  /**
    * Put the function that reports crashes in `vpc` too.
    *
    * @default false

@@ -78,6 +78,27 @@ export interface BucketDeploymentProviderProps {
   readonly logRetention?: logs.RetentionDays;
 
   /**
+   * Keep the new log group when the provider is deleted, which a failed first deployment does too.
+   *
+   * @default false
+   */
+  readonly retainLogs?: boolean;
+
+  /**
+   * The lowest level that the functions log. `DEBUG` adds a line for each file.
+   *
+   * @default ApplicationLogLevel.INFO
+   */
+  readonly logLevel?: lambda.ApplicationLogLevel;
+
+  /**
+   * The CloudWatch namespace for metrics of each request. CloudWatch charges for them.
+   *
+   * @default - no metrics
+   */
+  readonly metricsNamespace?: string;
+
+  /**
    * Have a second function tell CloudFormation when the first has died. Without it the stack may wait for `serviceTimeout`.
    *
    * @default true

@@ -18,6 +18,9 @@ import type { BucketDeploymentProviderProps } from './provider-props';
 
 const STACK_PROVIDER_ID = 'BucketDeployer';
 
+/** CloudWatch drops the metrics of a namespace that it does not accept, and tells nobody. */
+const METRICS_NAMESPACE = /^(?!AWS\/)[\w./#-]{1,255}$/;
+
 /** The props that `fromExport` passes to the constructor, with the export's name. */
 const importedProps = new WeakMap<BucketDeploymentProviderProps, string>();
 
@@ -140,6 +143,13 @@ function checkSettings(provider: Construct, props: BucketDeploymentProviderProps
   }
   if (props.logGroup && props.logRetention) {
     refuse('logRetention cannot be combined with logGroup; set the retention on that group');
+  }
+  if (props.logGroup && props.retainLogs) {
+    refuse('retainLogs cannot be combined with logGroup; set the removal policy on that group');
+  }
+  const namespace = props.metricsNamespace;
+  if (namespace && !Token.isUnresolved(namespace) && !METRICS_NAMESPACE.test(namespace)) {
+    refuse(`metricsNamespace takes up to 255 letters, digits and . - _ / #, and cannot start with "AWS/": ${JSON.stringify(namespace)}`);
   }
   if (props.reporterInVpc && !props.vpc) {
     refuse('reporterInVpc needs vpc');

@@ -154,6 +154,7 @@ def test_an_existing_role_means_no_iam_resource(cloud, provider, name):
         ("DestinationObjectArns", "arn:aws:s3:::my-site/app/", "end in"),
         ("SourceLayerArns", f"arn:aws:lambda:{REGION}:{ACCOUNT}:layer:a:3", "for the version"),
         ("DestinationKmsKeyArns", f"arn:aws:kms:{REGION}:{ACCOUNT}:alias/a", "not aliases"),
+        ("MetricsNamespace", "AWS/Sites", "cannot start with"),
     ],
 )
 def test_a_scope_that_could_not_work_is_refused(cloud, provider, name, parameter, value, advice):

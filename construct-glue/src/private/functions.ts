@@ -1,12 +1,13 @@
 import { existsSync } from 'node:fs';
 import { join } from 'node:path';
-import { Duration, RemovalPolicy } from 'aws-cdk-lib';
+import { Duration } from 'aws-cdk-lib';
 import * as iam from 'aws-cdk-lib/aws-iam';
 import * as lambda from 'aws-cdk-lib/aws-lambda';
-import * as logs from 'aws-cdk-lib/aws-logs';
+import type * as logs from 'aws-cdk-lib/aws-logs';
 import type { Construct } from 'constructs';
 import type { BucketDeploymentProviderProps } from '../provider-props';
-import { asLogGroup, explainWildcards } from './cdk-versions';
+import { explainWildcards } from './cdk-versions';
+import { logSettings, providerLogGroup } from './logging';
 import { PURPOSES } from './policy-purposes';
 import { RolePolicy } from './role-policy';
 
@@ -33,19 +34,14 @@ export interface ProviderParts {
 export function createFunctions(provider: Construct, props: BucketDeploymentProviderProps): ProviderParts {
   // Lambda's managed policies allow logs:CreateLogGroup, with which a last late line recreates a deleted group.
   const role = props.role ?? new iam.Role(provider, 'Role', { assumedBy: new iam.ServicePrincipal('lambda.amazonaws.com') });
-  const logGroup = props.logGroup
-    ? asLogGroup(provider, props.logGroup)
-    : new logs.LogGroup(provider, 'Logs', {
-        retention: props.logRetention ?? logs.RetentionDays.ONE_MONTH,
-        removalPolicy: RemovalPolicy.DESTROY,
-      });
+  const logGroup = providerLogGroup(provider, props);
 
   const architecture = props.architecture ?? lambda.Architecture.ARM_64;
   const common = {
+    ...logSettings(props),
     architecture,
     code: lambda.Code.fromAsset(packagedZip(provider, architecture)),
     handler: 'bootstrap',
-    loggingFormat: lambda.LoggingFormat.JSON,
     logGroup,
     runtime: lambda.Runtime.PROVIDED_AL2023,
   };

@@ -2,6 +2,7 @@
 import './identity.mjs';
 import './props.mjs';
 import './mistakes.mjs';
+import './logging.mjs';
 import './iam.mjs';
 import './ordering.mjs';
 import './nag.mjs';
