@@ -89,6 +89,13 @@ export interface FileRule {
    * @default false
    */
   readonly keepPrevious?: boolean;
+
+  /**
+   * Spare a matching file for this long after the release that dropped it. The first prune after that removes it.
+   *
+   * @default - unchanged
+   */
+  readonly keepFor?: Duration;
 }
 
 /** Where a single-page app keeps its files. */
@@ -99,19 +106,30 @@ export interface SinglePageAppOptions {
    * @default ["assets/*"]
    */
   readonly hashedAssets?: string[];
+
+  /**
+   * How long a hashed file stays after the release that dropped it. Seven days suit most sites.
+   *
+   * @default - until the next update of the deployment, however soon that comes
+   */
+  readonly keepFor?: Duration;
 }
 
 /** Ready sets of rules. */
 export class FileRules {
-  /** Browsers revalidate every file except hashed assets, which they cache for a year and which outlive one release. */
+  /** Browsers revalidate every file except hashed assets, which they cache for a year and which outlive their release. */
   public static singlePageApp(options: SinglePageAppOptions = {}): FileRule[] {
+    // Plain JavaScript would take a duration for options that set nothing.
+    if (options instanceof Duration) {
+      throw new Error('FileRules.singlePageApp takes its duration as { keepFor: duration }');
+    }
     const { CacheControl } = s3deploy;
     return [
       { match: ['*'], cacheControl: [CacheControl.noCache()] },
       {
         match: options.hashedAssets ?? ['assets/*'],
         cacheControl: [CacheControl.setPublic(), CacheControl.maxAge(Duration.days(365)), CacheControl.immutable()],
-        keepPrevious: true,
+        ...(options.keepFor ? { keepFor: options.keepFor } : { keepPrevious: true }),
       },
     ];
   }

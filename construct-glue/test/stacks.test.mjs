@@ -65,12 +65,11 @@ describe('a site', () => {
     assert.match((await cloud.markers('shared')).join(), /^aws-cdk:cr-owned:two\/?:[0-9a-f]{8}$/);
   });
 
-  it('is hotswapped', async () => {
+  it('is hotswapped, and still keeps the assets of both earlier releases', async () => {
     const stack = await cloud.stack('Site');
     await cloud.deploy('site', { ...context, source: folder(release(3)) }, '--hotswap');
 
-    const files = await cloud.files('site');
-    assert.deepEqual([files['index.html'], files['assets/app-3.js']], Object.values(release(3)));
+    assert.deepEqual(await cloud.files('site'), { ...release(1), ...release(2), ...release(3), ...config });
     assert.deepEqual(await cloud.stack('Site'), stack);
   });
 
@@ -221,6 +220,7 @@ describe('the wheel', () => {
       assert.deepEqual([Properties.Rewrite, Properties.MaxDeletes, Properties.WaitForDistributionInvalidation], ['Always', '25%', false]);
       assert.deepEqual(Properties.DistributionId, requirement.endsWith(OLDEST_CDK) ? 'E1' : { Ref: 'Cdn' });
       assert.deepEqual(Properties.Rules.map((rule) => rule.CacheControl), ['no-cache', 'public, max-age=31536000, immutable', 'no-store']);
+      assert.equal(Properties.Rules[1].KeepFor, '7d');
       assert.ok(resources.some((resource) => resource.Properties?.MemorySize === 256));
     });
   }

@@ -90,7 +90,7 @@ def test_sam_site(cloud, examples):
     assert headers("assets/app-22222222.js") == ("text/javascript", IMMUTABLE)
     assert invalidations() == 2
 
-    previous = rebuild("app-33333333.js")
+    previous |= rebuild("app-33333333.js")
     publish(cloud, folder)
     assert site() == tree(dist) | previous
 

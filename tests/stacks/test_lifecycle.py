@@ -1,6 +1,7 @@
 """A deployment's life in a stack that nests the provider."""
 
 import json
+import time
 from collections.abc import Callable
 
 import pytest
@@ -53,6 +54,19 @@ def test_create_update_delete(cloud, bucket, release, deploy):
     stack.delete()
     assert cloud.files(bucket) == {}
     assert cloud.markers(bucket) == {}
+
+
+def test_a_dropped_file_stays_for_its_time_and_no_longer(cloud, bucket, release, deploy):
+    rules = [{"Match": ["*.js"], "KeepFor": "1h"}, {"Match": ["*.css"], "KeepFor": "1s"}]
+    first = FIRST | {"old.css": b"old"}
+    deploy({"Site": release(first, Rules=rules)})
+    deploy({"Site": release(SECOND, Rules=rules)})
+    assert cloud.files(bucket) == first | SECOND
+    assert cloud.s3.get_object_tagging(Bucket=bucket, Key="old.js")["TagSet"]
+
+    time.sleep(3)
+    deploy({"Site": release(SECOND, Rules=rules)})
+    assert cloud.files(bucket) == FIRST | SECOND
 
 
 def test_files_stay_by_default_and_a_new_stack_adopts_them(

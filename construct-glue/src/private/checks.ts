@@ -1,6 +1,7 @@
 import { Annotations, Token } from 'aws-cdk-lib';
 import type { Construct } from 'constructs';
 import type { BucketDeploymentProps } from '../props';
+import { durationText } from './duration';
 import { distributionIds } from './properties';
 
 type Use = 'deployment' | 'provider' | 'needless';
@@ -144,6 +145,9 @@ function* fileProblems(props: BucketDeploymentProps): Generator<string> {
     }
     if (rule.stage !== undefined && !Token.isUnresolved(rule.stage) && !Number.isInteger(rule.stage)) {
       yield `rules[${index}].stage must be a whole number, not ${rule.stage}`;
+    }
+    if (rule.keepFor && !durationText(rule.keepFor)) {
+      yield `rules[${index}].keepFor must be a whole number of seconds`;
     }
   }
 }

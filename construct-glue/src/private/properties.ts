@@ -5,6 +5,7 @@ import { PruneScope } from '../props';
 import type { BucketDeploymentProps } from '../props';
 import type { FileRule } from '../rules';
 import { distributionId } from './cdk-versions';
+import { durationText } from './duration';
 
 type Properties = Record<string, unknown>;
 
@@ -110,6 +111,7 @@ function rule(each: FileRule): Properties {
     Substitute: each.substitute,
     Stage: each.stage,
     KeepPrevious: each.keepPrevious,
+    KeepFor: each.keepFor && durationText(each.keepFor),
   };
 }
 

@@ -42,7 +42,7 @@ site = BucketDeployment(
     memory_limit=256,
     rewrite=Rewrite.ALWAYS,
     rules=[
-        *FileRules.single_page_app(),
+        *FileRules.single_page_app(keep_for=cdk.Duration.days(7)),
         FileRule(match=["*.txt"], cache_control=[CacheControl.no_store()]),
     ],
 )

@@ -1,5 +1,5 @@
 // A site that uses our additions. Context: `memory`, `source` (a folder), `prefix` (in the bucket "shared").
-import { App, CfnOutput, RemovalPolicy, Stack } from 'aws-cdk-lib';
+import { App, CfnOutput, Duration, RemovalPolicy, Stack } from 'aws-cdk-lib';
 import { Distribution } from 'aws-cdk-lib/aws-cloudfront';
 import { HttpOrigin } from 'aws-cdk-lib/aws-cloudfront-origins';
 import { Bucket } from 'aws-cdk-lib/aws-s3';
@@ -16,7 +16,7 @@ const site = new BucketDeployment(stack, 'Site', {
   sources: [Source.asset(context('source')), Source.jsonData('config.json', { bucket: bucket.bucketName })],
   destinationBucket: bucket,
   memoryLimit: Number(context('memory')),
-  rules: FileRules.singlePageApp(),
+  rules: FileRules.singlePageApp({ keepFor: Duration.days(7) }),
   distribution: distribution('First'),
   invalidations: [{ distribution: distribution('Second'), paths: ['/index.html'] }],
   earlyCompletion: true,

@@ -33,6 +33,7 @@ describe('our props', () => {
         contentEncoding: 'br',
         contentLanguage: 'fr',
         contentType: 'text/css',
+        keepFor: cdk.Duration.hours(12),
         keepPrevious: false,
         metadata: { Build: 'A' },
         stage: 0,
@@ -63,6 +64,7 @@ describe('our props', () => {
         ContentEncoding: 'br',
         ContentLanguage: 'fr',
         ContentType: 'text/css',
+        KeepFor: '12h',
         KeepPrevious: false,
         Metadata: { build: 'A' },
         Stage: 0,
@@ -120,14 +122,26 @@ describe('our props', () => {
 
   it('include rules for a single-page app', () => {
     const rules = (options) => synth(() => ({ rules: ours.FileRules.singlePageApp(options) }));
-    const expected = (Match) => ({
+    const expected = (Match, grace = { KeepPrevious: true }) => ({
       Rules: [
         { Match: ['*'], CacheControl: 'no-cache' },
-        { Match, CacheControl: 'public, max-age=31536000, immutable', KeepPrevious: true },
+        { Match, CacheControl: 'public, max-age=31536000, immutable', ...grace },
       ],
     });
     assertProperties(rules(), expected(['assets/*']));
     assertProperties(rules({ hashedAssets: ['_next/static/*'] }), expected(['_next/static/*']));
+    assertProperties(rules({ keepFor: cdk.Duration.days(7) }), expected(['assets/*'], { KeepFor: '7d' }));
+  });
+
+  it('include a grace period, in the largest unit that holds it, or in that of its token', () => {
+    const { Duration } = cdk;
+    const token = cdk.Token.asNumber({ Ref: 'AWS::AccountId' });
+    const cases = [
+      [Duration.seconds(90), '90s'], [Duration.millis(900_000), '15m'], [Duration.days(0.5), '12h'], [Duration.hours(48), '2d'],
+      [Duration.seconds(0), '0d'], [Duration.days(token), '<AWS::AccountId>d'], [Duration.minutes(token), '<AWS::AccountId>m'],
+    ];
+    const { Rules } = only(synth(() => ({ rules: cases.map(([keepFor]) => ({ match: ['*'], keepFor })) })), DEPLOYMENT).Properties;
+    assert.deepEqual(Rules.map(({ KeepFor }) => text(KeepFor)), cases.map(([, expected]) => expected));
   });
 });
 
@@ -180,6 +194,8 @@ describe('synthesis refuses', () => {
     [() => ({ sourceVersionIds: cdk.Fn.split(',', cdk.Aws.REGION) }), /sourceVersionIds cannot be a list token/],
     [() => ({ rules: [{ match: [] }] }), /rules\[0\].match needs/],
     [() => ({ rules: [{ match: ['*'], stage: 0.5 }] }), /rules\[0\].stage must be a whole number/],
+    [() => ({ rules: [{ match: ['*'], keepFor: cdk.Duration.millis(1500) }] }), /rules\[0\].keepFor must be a whole number of seconds/],
+    [() => ({ rules: ours.FileRules.singlePageApp(cdk.Duration.days(7)) }), /takes its duration as \{ keepFor/],
     [() => ({ extract: false, sources: [ours.Source.data('a', 'b')] }), /must be extracted/],
     [() => ({ maxDeletes: ours.DeleteLimit.count(-1) }), /count takes a whole number of 0 or more, not -1/],
     [() => ({ maxDeletes: ours.DeleteLimit.percent(0.25) }), /percent takes a whole number from 0 to 100, not 0.25/],

@@ -35,10 +35,10 @@ Resources:
         # Browsers check these files on every visit, so a release shows at once.
         - Match: ["*"]
           CacheControl: no-cache
-        # The bundler puts a hash in these names. Tabs that are open across a deploy still need the last release's.
+        # The bundler puts a hash in these names. Tabs that are open across a deploy still need the old files.
         - Match: ["assets/*"]
           CacheControl: public, max-age=31536000, immutable
-          KeepPrevious: true
+          KeepFor: 7d
         # The router relies on the build to write both encodings of every script and style in assets/.
         - {Match: ["assets/*.br"], ContentEncoding: br}
         - {Match: ["assets/*.js.gz", "assets/*.css.gz"], ContentEncoding: gzip}
