@@ -182,6 +182,7 @@ fn why_spared(why: &Spared) -> (&'static str, String) {
     let reason = match why {
         Spared::Owned(_) => "owned",
         Spared::KeepPrevious => "keep-previous",
+        _ if why.is_grace_period() => "keep-for",
         _ => "doubt",
     };
     (reason, why.to_string())

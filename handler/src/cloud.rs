@@ -23,8 +23,8 @@ pub use self::error::{CallError, CallResult, Fault};
 pub use self::event::*;
 pub use self::headers::*;
 pub use self::prefix::*;
-pub(crate) use self::tags::RECORD_TAG;
 pub use self::tags::is_tag_text;
+pub(crate) use self::tags::{DROPPED_TAG, RECORD_TAG};
 
 #[async_trait]
 pub trait Cloud: Send + Sync {
@@ -65,6 +65,14 @@ pub struct ObjectName {
     pub bucket: String,
     pub key: String,
     pub version: Option<String>,
+}
+
+impl ObjectName {
+    /// Whether the name may stand for other bytes later. A version never does, and neither does a key with a content hash
+    /// in it, as the CDK, SAM and `bucket-deployer package` make them.
+    pub fn may_be_overwritten(&self) -> bool {
+        self.version.is_none() && self.key.split(|c: char| !c.is_ascii_hexdigit()).all(|digits| digits.len() < 32)
+    }
 }
 
 impl std::fmt::Display for ObjectName {

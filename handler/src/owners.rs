@@ -2,14 +2,15 @@
 //!
 //! | Files | Job |
 //! |---|---|
-//! | `id`, `marker`, `record`, `status`, `identity` | The stored formats, CloudFormation's statuses, and who is asking |
+//! | `id`, `marker`, `record`, `dropped`, `status`, `identity` | The stored formats, CloudFormation's statuses, and who is asking |
 //! | `monitor`, `other_stacks`, `evidence`, `timing` | Read the evidence into a `snapshot` |
 //! | `stack`, `list`, `decide`, `sharing`, `key_rules` | Pure decisions, which return their reason |
-//! | `claim`, `capacity`, `tags`, `recorder` | Write claims and records |
+//! | `claim`, `capacity`, `tags`, `object_tags`, `recorder` | Write claims and records |
 
 mod capacity;
 mod claim;
 mod decide;
+mod dropped;
 mod evidence;
 mod id;
 mod identity;
@@ -17,6 +18,7 @@ mod key_rules;
 mod list;
 mod marker;
 mod monitor;
+mod object_tags;
 mod other_stacks;
 mod record;
 mod recorder;
@@ -31,6 +33,7 @@ pub use self::capacity::change_markers;
 pub(crate) use self::capacity::{HiddenOwners, has_room_for_claim};
 pub use self::claim::{ClaimResult, ClaimWriter};
 pub use self::decide::{Deletion, Pruning, Sparing, may_delete, may_prune, spared_owners};
+pub(crate) use self::dropped::{Dropped, untimed_warning};
 pub(crate) use self::evidence::Evidence;
 pub use self::id::{OwnId, PhysicalId};
 pub use self::identity::Identity;
@@ -39,10 +42,11 @@ pub use self::list::{Owner, OwnerKind, Owners};
 pub(crate) use self::marker::OVERFLOW;
 pub use self::marker::{Claim, Marker};
 pub(crate) use self::monitor::StackMonitor;
+pub(crate) use self::object_tags::ObjectTags;
 pub(crate) use self::other_stacks::OtherStacks;
 pub use self::other_stacks::{Liveness, liveness};
 pub(crate) use self::record::{Coverage, Record};
-pub(crate) use self::recorder::{Checked, KeyRecorder, ObjectTags};
+pub(crate) use self::recorder::{Checked, KeyRecorder};
 pub(crate) use self::sharing::{Held, Neighbour, Neighbours, SharedKey};
 pub use self::snapshot::OwnershipSnapshot;
 pub use self::stack::{OwnStack, is_cancelled};

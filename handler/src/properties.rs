@@ -7,6 +7,7 @@ mod dialect;
 mod encoding;
 mod file_name;
 mod filter;
+mod grace;
 mod guards;
 mod headers;
 mod hints;
@@ -24,6 +25,7 @@ mod validate;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
+use std::time::Duration;
 
 pub use self::content_type::guess;
 pub(crate) use self::file_name::clean_legacy_name;
@@ -119,12 +121,10 @@ scalars::choice! {
 }
 
 impl Deployment {
-    /// Whether `next` uses a key of this release again, which may by now hold other files than this release had. A key
-    /// with a content hash in it, as the CDK, SAM and `bucket-deployer package` make them, is never overwritten.
+    /// Whether `next` uses a key of this release again, which may by now hold other files than this release had.
     pub fn may_be_overwritten_by(&self, next: &Self) -> bool {
-        let is_hashed = |key: &str| key.split(|c: char| !c.is_ascii_hexdigit()).any(|digits| digits.len() >= 32);
         let same_key = |a: &ObjectName, b: &ObjectName| (&a.bucket, &a.key) == (&b.bucket, &b.key);
-        let mut loose = self.objects().filter(|object| object.version.is_none() && !is_hashed(&object.key));
+        let mut loose = self.objects().filter(|object| object.may_be_overwritten());
         loose.any(|own| next.objects().any(|other| same_key(own, other)))
     }
 
@@ -138,6 +138,11 @@ impl Deployment {
     /// The keys of the sources that lie in `bucket`.
     pub(crate) fn source_keys_in<'a>(&'a self, bucket: &'a str) -> impl Iterator<Item = &'a str> {
         self.objects().filter(move |object| object.bucket == bucket).map(|object| object.key.as_str())
+    }
+
+    /// How long the file at `key` stays after it is dropped.
+    pub(crate) fn grace_period(&self, key: &str) -> Option<Duration> {
+        self.guards.grace_periods.of(key.strip_prefix(self.destination.prefix.as_str()).unwrap_or(key))
     }
 
     /// Whether a Delete, as the last owner, would leave nothing under the prefix.

@@ -1,19 +1,22 @@
 //! A deployment that no stack stands behind, as the command line runs it. It owns nothing, so it claims nothing and
 //! spares all that any marker owns.
 
+mod judge;
+
 use std::sync::{Arc, Mutex};
 
 use async_trait::async_trait;
 use futures::future::{join_all, try_join_all};
 use tokio::sync::OnceCell;
 
-use crate::cloud::{Bucket, CallError, CallResult, Invalidation, Listed, Tags};
-use crate::owners::{HiddenOwners, Liveness, Marker, ObjectTags, OtherStacks, Timing};
+use self::judge::MarkerJudge;
+use crate::cloud::{Bucket, CallError, CallResult, Invalidation, Tags};
+use crate::owners::{Liveness, Marker, ObjectTags, OtherStacks, Timing};
 use crate::properties::{Deployment, Prune};
 use crate::release::{HeaderProof, Plan};
-use crate::run::{Context, Error, Notice, Phase, Progress, Result, Spared, Warnings};
+use crate::run::{Context, Error, Notice, Phase, Progress, Result, Warnings};
 use crate::sync::{
-    DeleteCount, DeleteGuard, Depth, Judge, ListScope, Options, PruneLoop, SOURCE, Tagger, Transfer, Work, invalidate,
+    DeleteCount, DeleteGuard, Depth, ListScope, Options, PruneLoop, Tagger, Transfer, Work, invalidate,
     list_destination,
 };
 
@@ -97,7 +100,7 @@ impl Standalone<'_> {
         }
         let (bucket, progress) = (self.cx.cloud.bucket(&self.deployment.access), Mutex::default());
         self.prune_loop(bucket.as_ref(), &progress)
-            .count(&self.judge(bucket.as_ref(), plan), DeleteCount::default(), |_| {})
+            .count(&self.judge(bucket.as_ref(), plan, true), DeleteCount::default(), |_| {})
             .await
     }
 
@@ -130,7 +133,9 @@ impl Standalone<'_> {
         let transfer = Transfer::new(cx.clone(), bucket.clone(), work, options, Arc::clone(&progress));
         transfer.tagged_by(Arc::new(keeper)).run(|| async { Ok(()) }).await?;
         if prune {
-            self.prune_loop(bucket.as_ref(), &progress).run(&self.judge(bucket.as_ref(), &plan), stale, |_| {}).await?;
+            self.prune_loop(bucket.as_ref(), &progress)
+                .run(&self.judge(bucket.as_ref(), &plan, self.dry_run), stale, |_| {})
+                .await?;
         }
         if self.dry_run { Ok(Vec::new()) } else { self.invalidate().await }
     }
@@ -148,8 +153,9 @@ impl Standalone<'_> {
         }
     }
 
-    fn judge<'b>(&'b self, bucket: &'b dyn Bucket, plan: &'b Plan) -> MarkerJudge<'b> {
-        MarkerJudge { deployment: self.deployment, bucket, plan, claims: Claims::new(self.cx, self.caller) }
+    fn judge<'b>(&'b self, bucket: &'b dyn Bucket, plan: &'b Plan, dry_run: bool) -> MarkerJudge<'b> {
+        let (cx, deployment, claims) = (self.cx, self.deployment, Claims::new(self.cx, self.caller));
+        MarkerJudge { cx, deployment, bucket, plan, claims, dry_run, has_warned: false.into() }
     }
 
     async fn invalidate(&self) -> Result<Vec<(String, Invalidation)>> {
@@ -168,48 +174,6 @@ impl Standalone<'_> {
     }
 }
 
-/// Spares every key that any marker owns.
-struct MarkerJudge<'a> {
-    deployment: &'a Deployment,
-    bucket: &'a dyn Bucket,
-    plan: &'a Plan,
-    claims: Claims<'a>,
-}
-
-#[async_trait]
-impl Judge for MarkerJudge<'_> {
-    /// Each spared key is reported, so no folder is stepped over.
-    fn skips_folder(&self, _: &str) -> bool {
-        false
-    }
-
-    fn is_candidate(&self, object: &Listed) -> bool {
-        !object.is_folder() && self.plan.find_key(&object.key).is_err()
-    }
-
-    async fn judge(&self, objects: &[Listed]) -> Result<Vec<Option<Spared>>> {
-        let Deployment { destination, rules, .. } = self.deployment;
-        let holds_a_key = |marker: &Marker| objects.iter().any(|object| marker.key.scope.holds(&object.key));
-        let (doubt, owners) = match self.bucket.tags().await {
-            Err(error) if error.is_transient() => return Err(error.into()),
-            Err(error) => (Some(format!("the bucket's markers cannot be read: {error}")), Vec::new()),
-            Ok(tags) => {
-                (HiddenOwners::of(&tags).map(|hidden| hidden.cause), self.claims.owners(&tags, holds_a_key).await)
-            }
-        };
-        let spare = |Listed { key, .. }: &Listed| {
-            let owner = owners.iter().find(|marker| marker.key.scope.holds(key));
-            let is_source = self.deployment.source_keys_in(&destination.bucket).any(|source| source == key);
-            // Nothing records the previous release here, so every matching file may belong to it.
-            let is_kept = rules.keeps_previous(key.strip_prefix(destination.prefix.as_str()).unwrap_or(key));
-            (owner.map(|marker| Spared::Owned(marker.tag.clone())))
-                .or_else(|| doubt.clone().or(is_source.then(|| SOURCE.to_owned())).map(Spared::Doubt))
-                .or(is_kept.then_some(Spared::KeepPrevious))
-        };
-        Ok(objects.iter().map(spare).collect())
-    }
-}
-
 /// Carries the record of a stack's key over to the object that replaces it.
 struct RecordKeeper {
     bucket: Arc<dyn Bucket>,
@@ -224,7 +188,7 @@ impl Tagger for RecordKeeper {
         }
         match ObjectTags::read(self.bucket.as_ref(), key).await {
             Err(error) if error.is_transient() => Err(error.into()),
-            tags => Ok(tags.ok().flatten().and_then(|tags| tags.record).map(|record| record.to_string())),
+            tags => Ok(tags.ok().flatten().and_then(|tags| tags.record()).map(|record| record.to_string())),
         }
     }
 

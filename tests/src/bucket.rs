@@ -115,6 +115,16 @@ impl Bucket {
         self.backend().set_object_tags(&self.name, key, tags);
     }
 
+    /// Lets `seconds` pass for each object that is in a grace period.
+    pub fn age_dropped_files(&self, seconds: u64) {
+        for key in self.keys() {
+            let Some(value) = self.object_tags(&key).remove("cr-dropped") else { continue };
+            let ["v1", time, owner] = value.split(' ').collect::<Vec<_>>()[..] else { panic!("{key} has {value:?}") };
+            let earlier = time.parse::<u64>().expect("a number of seconds") - seconds;
+            self.set_object_tag(&key, "cr-dropped", &format!("v1 {earlier} {owner}"));
+        }
+    }
+
     /// The keys of the objects that have any tag.
     pub fn tagged_keys(&self) -> Vec<String> {
         self.keys().into_iter().filter(|key| self.get(key).is_some_and(|object| !object.tags.is_empty())).collect()

@@ -5,39 +5,11 @@ use std::sync::{Arc, Mutex, OnceLock};
 
 use async_trait::async_trait;
 
-use super::{Held, Neighbours, Record};
-use crate::cloud::{Bucket, CallError, CallResult, Fault, RECORD_TAG, Tags};
+use super::{Held, Neighbours, ObjectTags, Record};
+use crate::cloud::{Bucket, CallError, CallResult, Fault};
 use crate::release::Plan;
 use crate::run::{Result, lock};
 use crate::sync::Tagger;
-
-/// An object's tags, with its record set apart.
-pub(crate) struct ObjectTags {
-    pub record: Option<Record>,
-    others: Tags,
-}
-
-impl ObjectTags {
-    /// Returns `None` if there is no such object.
-    pub async fn read(bucket: &dyn Bucket, key: &str) -> CallResult<Option<Self>> {
-        match bucket.object_tags(key).await {
-            Ok(mut others) => {
-                Ok(Some(Self { record: others.remove(RECORD_TAG).as_deref().map(Record::parse), others }))
-            }
-            Err(error) if error.fault() == Fault::Missing => Ok(None),
-            Err(error) => Err(error),
-        }
-    }
-
-    /// Returns whether the object still exists.
-    pub async fn write(mut self, bucket: &dyn Bucket, key: &str, record: &Record) -> CallResult<bool> {
-        self.others.insert(RECORD_TAG.to_owned(), record.to_string());
-        match bucket.set_object_tags(key, &self.others).await {
-            Err(error) if error.fault() == Fault::Missing => Ok(false),
-            result => result.map(|()| true),
-        }
-    }
-}
 
 /// What a look at a key's record led to.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -108,15 +80,16 @@ impl KeyRecorder {
         let check = async {
             let Some(tags) = ObjectTags::read(self.bucket.as_ref(), key).await? else { return Ok(Checked::Missing) };
             let neighbours = self.neighbours();
-            let is_listed = tags.record.as_ref().map(|record| record.owners.contains(&neighbours.me));
+            let is_listed = tags.record().map(|record| record.owners.contains(&neighbours.me));
             if is_listed.unwrap_or(!start_records) {
                 return Ok(Checked::Unchanged);
             }
-            let record = match tags.record.clone() {
+            let record = match tags.record() {
                 None if self.began_empty => neighbours.joined(key, None, Held::Yes),
                 found => self.join(&neighbours, key, found),
             };
-            Ok(if tags.write(self.bucket.as_ref(), key, &record).await? { Checked::Joined } else { Checked::Missing })
+            let exists = tags.with_record(&record).write(self.bucket.as_ref(), key).await?;
+            Ok(if exists { Checked::Joined } else { Checked::Missing })
         };
         Ok(self.unless_refused(check).await?.unwrap_or(Checked::Unchanged))
     }
@@ -148,7 +121,7 @@ impl Tagger for KeyRecorder {
             return Ok(None);
         }
         let record = self.unless_refused(ObjectTags::read(self.bucket.as_ref(), key)).await?.map(|tags| match tags {
-            Some(tags) => self.join(&neighbours, key, tags.record),
+            Some(tags) => self.join(&neighbours, key, tags.record()),
             None => neighbours.new_record(),
         });
         Ok(record.map(|record| record.to_string()))

@@ -1,7 +1,8 @@
-//! What guards the bucket against a release that looks like a mistake.
+//! What guards the bucket against a release that looks like a mistake, and visitors against one that comes too soon.
 
 use std::fmt;
 
+use super::grace::GracePeriods;
 use super::scalars::{Text, given};
 use crate::run::{Error, Result};
 
@@ -15,6 +16,7 @@ pub struct Guards {
     pub(crate) warnings: Vec<String>,
     /// The properties for sources that are an empty text. Each counts as a source that holds no file.
     pub(crate) unset_sources: Vec<&'static str>,
+    pub(crate) grace_periods: GracePeriods,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]

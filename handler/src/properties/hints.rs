@@ -2,7 +2,7 @@
 
 /// Words of the CDK's props, of `aws s3 sync` and of our command line, with the names that they stand for. A word counts
 /// where one of its names is valid.
-const SYNONYMS: [(&[&str], &[&str]); 23] = [
+const SYNONYMS: [(&[&str], &[&str]); 24] = [
     (&["destinationbucket", "bucket", "bucketname", "destination", "targetbucket"], &["DestinationBucketName"]),
     (
         &["destinationkeyprefix", "destinationprefix", "prefix", "keyprefix", "destinationpath"],
@@ -24,6 +24,7 @@ const SYNONYMS: [(&[&str], &[&str]); 23] = [
     (&["filerules"], &["Rules"]),
     (&["pattern", "patterns", "glob", "include", "path", "paths", "files"], &["Match"]),
     (&["order"], &["Stage"]),
+    (&["keep", "ttl", "graceperiod", "retainfor"], &["KeepFor"]),
     (&["redirect", "websiteredirect", "websiteredirectlocation"], &["WebsiteRedirectLocation", "website-redirect"]),
     (&["accesscontrol", "cannedacl"], &["acl"]),
     (&["serversideencryption", "encryption"], &["sse"]),

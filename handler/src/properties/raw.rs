@@ -126,6 +126,8 @@ pub struct Rule {
     pub stage: Option<Text>,
     /// Whether a file of the previous release is spared for one more release.
     pub keep_previous: Option<Flag>,
+    /// How long a file stays after the release that dropped it, such as 90s, 12h or 7d.
+    pub keep_for: Option<Text>,
 }
 
 #[derive(Default, Deserialize, JsonSchema)]

@@ -5,6 +5,7 @@ use std::time::Duration;
 use serde_json::Value;
 
 use super::checks::{at_most, bucket_name};
+use super::grace::{self, GracePeriods};
 use super::invalidations::{Invalidations, distribution_ids};
 use super::raw::{self, Properties, WaitProperties, is_unset};
 use super::scalars::{List, Text, flag, given};
@@ -38,11 +39,13 @@ impl Deployment {
         at_most("Rules", "rules", raw.rules.0.len(), MAX_RULES)?;
         at_most("Exclude, Include and Rules", "patterns", count, MAX_PATTERNS)?;
 
+        let periods: Vec<_> = raw.rules.0.iter_mut().map(|rule| given(rule.keep_for.take())).collect();
         let numbered_rules = raw.rules.0.into_iter().enumerate();
         let rules = Rules {
             base: headers::of_deployment(raw.system_metadata, raw.user_metadata, strictness)?,
             list: numbered_rules.map(|numbered| rule(numbered, strictness)).collect::<Result<_>>()?,
         };
+        let grace_periods = grace_periods(&rules, periods)?;
         let mut warnings: Vec<_> =
             text_review::prefix(&prefix).into_iter().chain(text_review::metadata(&rules)).collect();
         if properties.get("DistributionId").is_none() && !raw.distribution_paths.0.is_empty() {
@@ -79,6 +82,7 @@ impl Deployment {
                 strict: flag(raw.strict, false),
                 warnings,
                 unset_sources: unset_sources.collect(),
+                grace_periods,
             },
             on_existing: raw.on_existing,
             rewrite: raw.rewrite.unwrap_or(Rewrite::Changed),
@@ -186,4 +190,13 @@ fn rule((at, mut raw): (usize, raw::Rule), strictness: Strictness) -> Result<Rul
         stage: given(raw.stage).map(stage).transpose()?,
         keep_previous: raw.keep_previous.map(|keep| flag(Some(keep), false)),
     })
+}
+
+/// `periods` holds the `KeepFor` of each rule, as it was typed.
+fn grace_periods(rules: &Rules, periods: Vec<Option<String>>) -> Result<GracePeriods> {
+    let parse = |(at, (rule, text)): (usize, (&Rule, Option<String>))| {
+        let period = grace::period(&text?).map_err(|problem| Error::property(format!("Rules[{at}].KeepFor"), problem));
+        Some(period.map(|period| (rule.patterns.clone(), period)))
+    };
+    rules.list.iter().zip(periods).enumerate().filter_map(parse).collect::<Result<_>>().map(GracePeriods)
 }

@@ -47,8 +47,11 @@ async fn prune(prepared: &Prepared<'_>, snapshot: &mut OwnershipSnapshot, stale:
     if let Some(because) = because {
         cx.warn(format!("Only files of the previous release are pruned, because {because}"));
     }
-    if deployment.rules.any_keeps_previous() {
-        cx.warn("KeepPrevious spares files that no later release will remove: that takes a sole owner's Prune: true");
+    if deployment.rules.any_keeps_previous() && deployment.guards.grace_periods.is_empty() {
+        cx.warn(
+            "KeepPrevious spares files that no later release will remove: that takes a sole owner's Prune: true, or \
+             KeepFor in its place",
+        );
     }
     if let Previous::Unknown(reason) = &prepared.previous {
         cx.warn(format!("Nothing is pruned, because the previous release cannot be read: {reason}"));

@@ -1,8 +1,11 @@
 //! Judges the keys that an Update or a Delete would remove, by the evidence about their owners.
 
+mod grace;
+
 use std::collections::{HashMap, HashSet};
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, OnceLock};
+use std::time::Duration;
 
 use async_trait::async_trait;
 use futures::future::try_join_all;
@@ -11,7 +14,7 @@ use tokio::time::Instant;
 use super::Step;
 use super::run::Run;
 use crate::cloud::{Bucket, CallError, CallResult, Listed};
-use crate::owners::{Identity, KeyRules, ObjectTags, OwnershipSnapshot, Reach, Record, SharedKey, Treatment};
+use crate::owners::{Identity, KeyRules, ObjectTags, OwnershipSnapshot, Reach, SharedKey, Treatment, untimed_warning};
 use crate::properties::{Deployment, Filter, Scope};
 use crate::release::{Plan, Previous};
 use crate::run::{Result, Spared, lock};
@@ -52,19 +55,61 @@ pub struct OwnerJudge<'a> {
     found_dead_owner: AtomicBool,
     /// The first key that was kept for want of evidence, and why.
     doubted: Mutex<Option<(String, Spared)>>,
+    /// The warning about the first key whose grace period could not be recorded.
+    untimed: OnceLock<String>,
+    /// A grace period has started for a key that the previous release did not have.
+    found_stranger: AtomicBool,
 }
 
 /// The verdict on one key, as far as it has got.
-enum Verdict {
-    Delete,
-    DeleteIfIntact,
-    Keep(Spared, Option<(ObjectTags, Record)>),
+#[derive(Default)]
+struct Verdict {
+    /// Without a reason to spare it, the key goes.
+    spared: Option<Spared>,
+    /// The tags that the object is to get.
+    tags: Option<ObjectTags>,
+    /// The verdict stands only if the object holds the bytes that the deployment gave it.
+    if_intact: bool,
+}
+
+impl Verdict {
+    fn delete(if_intact: bool) -> Self {
+        Self { if_intact, ..Self::default() }
+    }
+
+    fn keep(why: Spared) -> Self {
+        Self { spared: Some(why), ..Self::default() }
+    }
+
+    /// `tags` matter only to a treatment that needs the record.
+    fn of(rules: &KeyRules, key: &str, treatment: Treatment, tags: &ObjectTags) -> Self {
+        match treatment {
+            Treatment::Delete => Self::delete(false),
+            Treatment::DeleteIfIntact => Self::delete(true),
+            Treatment::Keep(why) => Self::keep(why),
+            Treatment::ReadRecord(held) => match rules.neighbours.release(key, tags.record(), held) {
+                SharedKey::Delete => Self::delete(false),
+                SharedKey::DeleteIfIntact => Self::delete(true),
+                SharedKey::Keep(why, record) => {
+                    Self { tags: record.map(|record| tags.clone().with_record(&record)), ..Self::keep(why) }
+                }
+            },
+        }
+    }
 }
 
 impl<'a> OwnerJudge<'a> {
     pub fn new(job: Job<'a>, removal: &'a dyn Removal, snapshot: &OwnershipSnapshot) -> Self {
         let rules = Mutex::new(Arc::new(removal.rules(snapshot)));
-        Self { job, removal, rules, found_dead_owner: AtomicBool::new(false), doubted: Mutex::default() }
+        Self {
+            job,
+            removal,
+            rules,
+            found_dead_owner: AtomicBool::new(false),
+            doubted: Mutex::default(),
+            untimed: OnceLock::new(),
+            found_stranger: AtomicBool::new(false),
+        }
     }
 
     pub fn prune_loop(&self) -> PruneLoop<'a> {
@@ -94,7 +139,8 @@ impl<'a> OwnerJudge<'a> {
         if let Some((key, why)) = lock(&self.doubted).take() {
             run.cx.warn(format!("Files of this deployment are kept, such as {key:?}, because {why}"));
         }
-        Ok(())
+        self.untimed.get().into_iter().for_each(|warning| run.cx.warn(warning));
+        self.end_stale_grace_periods().await
     }
 
     pub fn rules(&self) -> Arc<KeyRules> {
@@ -116,17 +162,15 @@ impl<'a> OwnerJudge<'a> {
         (at < plan.entries.len()).then(|| plan.key(at))
     }
 
-    fn treat(&self, rules: &KeyRules, key: &str) -> Treatment {
-        let name = key.strip_prefix(self.job.deployment.destination.prefix.as_str()).unwrap_or(key);
-        let was_previous = self.is_own(key) || matches!(self.job.own, Previous::Unknown(_));
-        match rules.treat(key, self.is_own(key)) {
+    fn treat(&self, rules: &KeyRules, key: &str, is_own: bool) -> Treatment {
+        let Job { deployment, release, own, sources, .. } = &self.job;
+        let name = key.strip_prefix(deployment.destination.prefix.as_str()).unwrap_or(key);
+        let was_previous = is_own || matches!(own, Previous::Unknown(_));
+        let is_kept = || deployment.rules.keeps_previous(name) && deployment.grace_period(key).is_none();
+        match rules.treat(key, is_own) {
             keep @ Treatment::Keep(_) => keep,
-            _ if self.job.sources.iter().any(|source| source == key) => {
-                Treatment::Keep(Spared::Doubt(SOURCE.to_owned()))
-            }
-            _ if self.job.release.is_some() && was_previous && self.job.deployment.rules.keeps_previous(name) => {
-                Treatment::Keep(Spared::KeepPrevious)
-            }
+            _ if sources.iter().any(|source| source == key) => Treatment::Keep(Spared::Doubt(SOURCE.to_owned())),
+            _ if release.is_some() && was_previous && is_kept() => Treatment::Keep(Spared::KeepPrevious),
             treatment => treatment,
         }
     }
@@ -152,33 +196,48 @@ impl<'a> OwnerJudge<'a> {
     async fn verdicts(&self, objects: &[Listed]) -> Result<Vec<Verdict>> {
         let rules = self.rules();
         let mut reads = 0;
-        let treated =
-            objects.iter().map(|object| (object, self.treat(&rules, &object.key))).take_while(|(_, treatment)| {
-                reads += usize::from(matches!(treatment, Treatment::ReadRecord(_) | Treatment::DeleteIfIntact));
-                reads <= self.job.run.cx.memory.concurrency()
-            });
-        let verdicts: Vec<_> =
-            treated.map(|(object, treatment)| self.verdict(&rules, &object.key, treatment)).collect();
-        try_join_all(verdicts).await
+        // Only its tags can tell whether a key in a grace period is the deployment's own.
+        let treated = objects.iter().map(|Listed { key, .. }| {
+            let period = self.job.deployment.grace_period(key);
+            (key, self.treat(&rules, key, period.is_some() || self.is_own(key)), period)
+        });
+        let treated = treated.take_while(|(_, treatment, period)| {
+            reads += usize::from(needs_tags(treatment, *period) || *treatment == Treatment::DeleteIfIntact);
+            reads <= self.job.run.cx.memory.concurrency()
+        });
+        let verdicts = treated.map(|(key, treatment, period)| self.verdict(&rules, key, treatment, period));
+        try_join_all(verdicts.collect::<Vec<_>>()).await
     }
 
-    async fn verdict(&self, rules: &KeyRules, key: &str, treatment: Treatment) -> Result<Verdict> {
-        let held = match treatment {
-            Treatment::Delete => return Ok(Verdict::Delete),
-            Treatment::DeleteIfIntact => return Ok(Verdict::DeleteIfIntact),
-            Treatment::Keep(why) => return Ok(Verdict::Keep(why, None)),
-            Treatment::ReadRecord(held) => held,
-        };
-        let tags = match lasting(ObjectTags::read(self.job.bucket.as_ref(), key).await)? {
-            Ok(Some(tags)) => tags,
-            Ok(None) => return Ok(Verdict::Keep(Spared::Owned("whoever has just deleted it".to_owned()), None)),
-            Err(error) => return Ok(Verdict::Keep(Spared::Doubt(format!("its record cannot be read: {error}")), None)),
-        };
-        Ok(match rules.neighbours.release(key, tags.record.clone(), held) {
-            SharedKey::Delete => Verdict::Delete,
-            SharedKey::DeleteIfIntact => Verdict::DeleteIfIntact,
-            SharedKey::Keep(why, record) => Verdict::Keep(why, record.map(|record| (tags, record))),
+    async fn verdict(
+        &self,
+        rules: &KeyRules,
+        key: &str,
+        treatment: Treatment,
+        period: Option<Duration>,
+    ) -> Result<Verdict> {
+        if !needs_tags(&treatment, period) {
+            return Ok(Verdict::of(rules, key, treatment, &ObjectTags::default()));
+        }
+        Ok(match (lasting(ObjectTags::read(self.job.bucket.as_ref(), key).await)?, period) {
+            (Ok(Some(tags)), Some(period)) => self.verdict_in_grace_period(rules, key, tags, period),
+            (Ok(Some(tags)), None) => Verdict::of(rules, key, treatment, &tags),
+            (Ok(None), _) => Verdict::keep(Spared::Owned("whoever has just deleted it".to_owned())),
+            (Err(error), Some(_)) => {
+                self.untimed.get_or_init(|| untimed_warning(key, &error));
+                Verdict::keep(Spared::for_grace_period(false, "its tags can be read"))
+            }
+            (Err(error), None) => Verdict::keep(Spared::Doubt(format!("its record cannot be read: {error}"))),
         })
+    }
+
+    /// A record that goes on listing this deployment only keeps the key longer than it is needed, so its refusal is no
+    /// cause for a warning.
+    async fn write_tags(&self, key: String, tags: ObjectTags, starts_period: bool) -> Result<()> {
+        if let (Err(error), true) = (lasting(tags.write(self.job.bucket.as_ref(), &key).await)?, starts_period) {
+            self.untimed.get_or_init(|| untimed_warning(&key, &error));
+        }
+        Ok(())
     }
 
     /// Those of `objects` that hold the bytes which the deployment gave them.
@@ -199,52 +258,58 @@ impl Judge for OwnerJudge<'_> {
     fn resume(&self, after: String) -> Option<String> {
         match self.rules().reach {
             Reach::Nothing => None,
-            Reach::Own { .. } => self.own_key_after(&after).map(|key| just_before(key).max(after)),
-            Reach::All => Some(after),
+            Reach::Own { .. } if self.job.deployment.guards.grace_periods.is_empty() => {
+                self.own_key_after(&after).map(|key| just_before(key).max(after))
+            }
+            _ => Some(after),
         }
     }
 
     fn is_candidate(&self, object: &Listed) -> bool {
         let stays = self.job.release.is_some_and(|plan| object.is_folder() || plan.find_key(&object.key).is_ok());
-        !stays && (self.rules().reach == Reach::All || self.is_own(&object.key))
+        let may_be_own = || self.is_own(&object.key) || self.job.deployment.grace_period(&object.key).is_some();
+        !stays && (self.rules().reach == Reach::All || may_be_own())
     }
 
     async fn judge(&self, objects: &[Listed]) -> Result<Vec<Option<Spared>>> {
         let (mut snapshot, read_at) = self.refresh(objects).await?;
         let mut verdicts = self.verdicts(objects).await?;
         let objects = &objects[..verdicts.len()];
-        let to_compare =
-            objects.iter().zip(&verdicts).filter(|(_, verdict)| matches!(verdict, Verdict::DeleteIfIntact));
+        let to_compare = objects.iter().zip(&verdicts).filter(|(_, verdict)| verdict.if_intact);
         let intact = self.intact(to_compare.map(|(object, _)| object).collect()).await?;
         if read_at.elapsed() > self.job.run.timing.fresh() {
             snapshot = self.refresh(objects).await?.0;
             verdicts = self.verdicts(objects).await?;
         }
 
-        let (mut spared, mut records) = (Vec::new(), Vec::new());
+        let (mut spared, mut writes) = (Vec::new(), Vec::new());
         for (Listed { key, .. }, verdict) in objects.iter().zip(verdicts) {
-            spared.push(match verdict {
-                Verdict::Delete => None,
-                Verdict::DeleteIfIntact => (!intact.contains(key)).then_some(Spared::Rewritten),
-                Verdict::Keep(why, record) => {
-                    if matches!(&why, Spared::Doubt(reason) if reason != SOURCE) && self.is_own(key) {
-                        lock(&self.doubted).get_or_insert_with(|| (key.clone(), why.clone()));
-                    }
-                    records.extend(record.map(|(tags, record)| (key, tags, record)));
-                    Some(why)
-                }
-            });
+            let verdict =
+                if verdict.if_intact && !intact.contains(key) { Verdict::keep(Spared::Rewritten) } else { verdict };
+            if let Some(why @ Spared::Doubt(reason)) = &verdict.spared
+                && reason != SOURCE
+                && !why.is_grace_period()
+                && self.is_own(key)
+            {
+                lock(&self.doubted).get_or_insert_with(|| (key.clone(), why.clone()));
+            }
+            let starts_period = verdict.spared.as_ref().is_some_and(Spared::starts_grace_period);
+            writes.extend(verdict.tags.map(|tags| self.write_tags(key.clone(), tags, starts_period)));
+            spared.push(verdict.spared);
         }
-        if !self.job.dry_run && (spared.contains(&None) || !records.is_empty()) {
+        if !self.job.dry_run && (spared.contains(&None) || !writes.is_empty()) {
             self.removal.confirm(&snapshot).await?;
-            // A record that goes on listing this deployment only keeps the key longer than it is needed.
-            let write = |(key, tags, record): (&String, ObjectTags, Record)| {
-                let key = key.clone();
-                async move { lasting(tags.write(self.job.bucket.as_ref(), &key, &record).await) }
-            };
-            try_join_all(records.into_iter().map(write).collect::<Vec<_>>()).await?;
+            try_join_all(writes).await?;
         }
         Ok(spared)
+    }
+}
+
+fn needs_tags(treatment: &Treatment, period: Option<Duration>) -> bool {
+    match treatment {
+        Treatment::Keep(_) => false,
+        Treatment::ReadRecord(_) => true,
+        Treatment::Delete | Treatment::DeleteIfIntact => period.is_some(),
     }
 }
 

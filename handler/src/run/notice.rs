@@ -94,6 +94,26 @@ pub enum Spared {
     Doubt(String),
 }
 
+/// Release 0.1 made the variants public, so a grace period is a [`Spared::Doubt`] that starts with one of these texts.
+const GRACE: &str = "KeepFor spares it ";
+const NEW_GRACE: &str = "KeepFor spares it from now ";
+
+impl Spared {
+    pub(crate) fn for_grace_period(is_new: bool, end: &str) -> Self {
+        Self::Doubt(format!("{}until {end}", if is_new { NEW_GRACE } else { GRACE }))
+    }
+
+    /// Whether the key is spared by a `KeepFor`.
+    pub fn is_grace_period(&self) -> bool {
+        matches!(self, Self::Doubt(reason) if reason.starts_with(GRACE))
+    }
+
+    /// Whether that period starts with this prune.
+    pub fn starts_grace_period(&self) -> bool {
+        matches!(self, Self::Doubt(reason) if reason.starts_with(NEW_GRACE))
+    }
+}
+
 impl fmt::Display for Spared {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {

@@ -5,6 +5,7 @@
 mod adoption;
 mod continue_on_error;
 mod early_completion;
+mod keep_for;
 mod keep_previous;
 mod rules;
 mod stages;

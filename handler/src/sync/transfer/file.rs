@@ -7,7 +7,9 @@ use std::sync::{Arc, LazyLock};
 use bytes::Bytes;
 
 use super::{Facts, Transfer, Verdict};
-use crate::cloud::{COPY_PART, Fault, Head, Headers, Layout, MIB, PART, RECORD_TAG, parse_etag, part_size};
+use crate::cloud::{
+    COPY_PART, DROPPED_TAG, Fault, Head, Headers, Layout, MIB, PART, RECORD_TAG, Tags, parse_etag, part_size,
+};
 use crate::release::{Extent, HeaderProof, Packing, Plan};
 use crate::run::{Change, Error, Notice, Outcome, Result, lock};
 use crate::sync::Remote;
@@ -122,9 +124,22 @@ impl<'a> File<'a> {
                 Err(error) if error.fault() == Fault::Missing => return Ok(None),
                 tags => tags?,
             };
+            self.end_grace_period(&key, &mut head.headers.tags).await?;
             head.headers.tags.remove(RECORD_TAG);
         }
         Ok(Some(head))
+    }
+
+    /// A dropped file has come back. If its tag cannot be removed, it stays among `tags`, so that the file is written.
+    async fn end_grace_period(&self, key: &str, tags: &mut Tags) -> Result<()> {
+        let Some(dropped) = tags.remove(DROPPED_TAG).filter(|_| !self.transfer.options.dry_run) else { return Ok(()) };
+        self.transfer.may_write().await?;
+        match self.transfer.bucket.set_object_tags(key, tags).await {
+            Err(error) if error.is_transient() => return Err(error.into()),
+            Err(_) => drop(tags.insert(DROPPED_TAG.to_owned(), dropped)),
+            Ok(()) => {}
+        }
+        Ok(())
     }
 
     /// Writes the file in one request.

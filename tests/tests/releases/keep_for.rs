@@ -1,0 +1,151 @@
+//! `KeepFor`. Time passes here by moving the tags' times back.
+
+use serde_json::json;
+use testbed::{Ending, FunctionConfig, Props, Template, Testbed};
+
+use crate::support::*;
+
+const DAY: u64 = 86_400;
+
+fn with_files(aws: &Testbed, names: &[&str]) -> Props {
+    files(aws, names).set("Rules", json!([{ "Match": "assets/*", "KeepFor": "7d" }]))
+}
+
+fn release(aws: &Testbed, number: u32) -> Props {
+    with_files(aws, &[&format!("assets/{number}.js"), &format!("{number}.html")])
+}
+
+fn hotswap(aws: &Testbed, props: &Props) {
+    let event = json!({ "RequestType": "Update", "ResponseURL": "none", "ResourceProperties": props.0 });
+    assert!(matches!(aws.function(FunctionConfig::default()).invoke(event).ending, Ending::Returned(_)));
+}
+
+#[test]
+fn a_file_stays_for_its_time_after_the_release_that_dropped_it() {
+    for prune in ["true", "Deployed"] {
+        let aws = Testbed::start();
+        let release = |number| release(&aws, number).set("Prune", prune).disposable();
+        let mut stack = deployed(&aws, &release(1));
+        assert_eq!(aws.site().tagged_keys(), NONE);
+        stack.deploy(release(2)).assert_success();
+        assert_eq!(aws.site().tagged_keys(), ["assets/1.js"]);
+
+        aws.site().age_dropped_files(7 * DAY - 60);
+        stack.deploy(release(2).set("Files", json!({ "config.json": "{}" }))).assert_success();
+        stack.deploy(release(3)).assert_success();
+        assert_eq!(aws.site().keys(), ["3.html", "assets/1.js", "assets/2.js", "assets/3.js"]);
+
+        aws.site().age_dropped_files(62);
+        stack.deploy(release(4)).assert_success();
+        assert_eq!(aws.site().keys(), ["4.html", "assets/2.js", "assets/3.js", "assets/4.js"]);
+        assert_eq!(warnings(&stack), NONE);
+
+        aws.site().put("assets/upload.js", "not ours");
+        stack.delete().assert_success();
+        assert_eq!(aws.site().keys(), &["assets/upload.js"][..usize::from(prune == "Deployed")]);
+    }
+}
+
+#[test]
+fn a_file_that_comes_back_is_not_written_and_gets_its_full_time_again() {
+    let aws = Testbed::start();
+    let tagged = |number| {
+        let rules = json!([{ "Match": "assets/*", "KeepFor": "7d", "Tags": { "team": "web" } }]);
+        release(&aws, number).set("Rules", rules)
+    };
+    let mut stack = deployed(&aws, &tagged(1));
+    stack.deploy(tagged(2)).assert_success();
+    aws.site().age_dropped_files(30 * DAY);
+    assert_eq!(stack.deploy(tagged(1)).assert_success().written(), ["1.html"]);
+    assert_eq!(Vec::from_iter(aws.site().object_tags("assets/1.js").into_keys()), ["team"]);
+    stack.deploy(tagged(3)).assert_success();
+    assert_eq!(aws.site().keys(), ["3.html", "assets/1.js", "assets/2.js", "assets/3.js"]);
+    assert_eq!(Vec::from_iter(aws.site().object_tags("assets/1.js").into_keys()), ["cr-dropped", "team"]);
+}
+
+#[test]
+fn failed_releases_and_their_rollbacks_shorten_no_period() {
+    let aws = Testbed::start();
+    let mut stack = deployed(&aws, &release(&aws, 1));
+    stack.deploy(release(&aws, 2)).assert_success();
+    stack.deploy(Template::from(release(&aws, 3)).then_a_sibling_fails()).assert_rolled_back();
+    assert_eq!(aws.site().keys(), ["2.html", "assets/1.js", "assets/2.js", "assets/3.js"]);
+    assert_eq!(aws.site().tagged_keys(), ["assets/1.js", "assets/3.js"]);
+}
+
+#[test]
+fn it_means_the_same_under_hotswap() {
+    let aws = Testbed::start();
+    for number in [1, 2, 1] {
+        hotswap(&aws, &release(&aws, number));
+    }
+    assert_eq!(aws.site().tagged_keys(), ["assets/2.js"]);
+    aws.site().age_dropped_files(8 * DAY);
+    hotswap(&aws, &release(&aws, 3));
+    assert_eq!(aws.site().keys(), ["3.html", "assets/1.js", "assets/3.js"]);
+}
+
+#[test]
+fn an_update_ends_the_period_that_a_hotswap_started_for_one_of_its_files() {
+    let aws = Testbed::start();
+    let resource = |props: Props| {
+        let site = testbed::Resource::new("Site", props).of_type("Custom::CDKBucketDeployment");
+        Template::from(site).marker("site", "aws-cdk:cr-owned:0000aaaa")
+    };
+    let mut stack = aws.stack("web");
+    stack.deploy(resource(release(&aws, 1))).assert_success();
+    hotswap(&aws, &release(&aws, 2));
+    assert_eq!(aws.site().tagged_keys(), ["assets/1.js"]);
+    aws.site().put("assets/stray.js", "x");
+    stack.deploy(resource(release(&aws, 1).set("ServiceTimeout", 600))).assert_success();
+    assert_eq!(aws.site().tagged_keys(), ["assets/2.js", "assets/stray.js"]);
+}
+
+#[test]
+fn beside_another_owner_each_keeps_its_own_files_for_its_own_time() {
+    let aws = Testbed::start();
+    let function = aws.function(FunctionConfig { timeout: std::time::Duration::from_secs(10), ..Default::default() });
+    let (mut web, mut other) = (aws.stack_with("web", &function), aws.stack_with("other", &function));
+    web.deploy(with_files(&aws, &["assets/1.js", "assets/vendor.js"])).assert_success();
+    other.deploy(files(&aws, &["assets/other.js", "assets/vendor.js"])).assert_success();
+    web.deploy(with_files(&aws, &["assets/2.js"])).assert_success();
+    other.deploy(files(&aws, &["assets/other.js"])).assert_success();
+    assert_eq!(aws.site().keys(), ["assets/1.js", "assets/2.js", "assets/other.js", "assets/vendor.js"]);
+
+    aws.site().age_dropped_files(8 * DAY);
+    web.deploy(with_files(&aws, &["assets/3.js"])).assert_success();
+    assert_eq!(aws.site().keys(), ["assets/2.js", "assets/3.js", "assets/other.js"]);
+}
+
+#[test]
+fn where_the_time_cannot_be_recorded_the_file_stays_with_a_warning() {
+    for action in ["s3:PutObjectTagging", "s3:GetObjectTagging"] {
+        let aws = Testbed::start();
+        let mut stack = deployed(&aws, &release(&aws, 1));
+        aws.deny(action);
+        let outcome = stack.deploy(release(&aws, 2).set("ServiceTimeout", 30)).assert_success();
+        assert_eq!(aws.site().keys(), ["2.html", "assets/1.js", "assets/2.js"]);
+        let warnings = outcome.response().data("Warnings").to_string();
+        assert!(warnings.contains("Files under KeepFor stay") && warnings.contains(action), "{warnings}");
+    }
+}
+
+#[test]
+fn it_replaces_keep_previous_and_a_later_rule_can_take_it_back() {
+    let aws = Testbed::start();
+    let rules = json!([{ "Match": "*.js*", "KeepFor": "1 Hour" }, { "Match": "*.js", "KeepPrevious": true }, { "Match": "*.map", "KeepFor": "0s" }]);
+    let release = |n: u32| files(&aws, &[&format!("{n}.js"), &format!("{n}.js.map")]).set("Rules", &rules);
+    let mut stack = deployed(&aws, &release(1));
+    stack.deploy(release(2)).assert_success();
+    stack.deploy(release(3)).assert_success();
+    assert_eq!(aws.site().keys(), ["1.js", "2.js", "3.js", "3.js.map"]);
+}
+
+#[test]
+fn a_text_that_is_no_duration_is_refused() {
+    let aws = Testbed::start();
+    for text in ["7", "1.5h", "-1d", "P7D", "1M", "1h30m", "99999999999999999999d", "9999w"] {
+        let props = files(&aws, &["a"]).set("Rules", json!([{ "Match": "*", "KeepFor": text }]));
+        create(&aws, &props).assert_failed(&["Rules[0].KeepFor", text]);
+    }
+}
