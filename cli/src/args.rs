@@ -11,13 +11,15 @@ Examples:
   bucket-deployer plan dist s3://my-site --prune
   bucket-deployer deploy dist s3://my-site --prune
   bucket-deployer package dist --upload s3://my-builds/site
-  bucket-deployer owners my-site
+  bucket-deployer check --stack web
+  bucket-deployer rollback --stack web
 
 Exit codes:
   0    Done
   1    Failed; part of the work may be done
-  2    Bad arguments, properties or sources; nothing changed
+  2    Bad arguments, properties or sources, or a busy stack; nothing changed
   3    The command had to ask, and nobody agreed; nothing changed
+  4    check or plan --check found a difference
   130  Interrupted (143 by SIGTERM, 129 by SIGHUP)";
 
 const PACKAGE_EXAMPLES: &str = "\
@@ -29,7 +31,24 @@ Examples:
 const PLAN_EXAMPLES: &str = "\
 Examples:
   bucket-deployer plan dist s3://my-site --prune
-  bucket-deployer plan s3://my-builds/site.zip s3://my-site/docs --properties site.yaml --json";
+  bucket-deployer plan s3://my-builds/site.zip s3://my-site/docs --properties site.yaml --json
+  bucket-deployer plan dist --stack web
+  bucket-deployer plan --cdk-out cdk.out --stack Web --check";
+
+const PLAN_USAGE: &str = "\
+bucket-deployer plan [OPTIONS] <SOURCE>... <s3://BUCKET/PREFIX>
+       bucket-deployer plan [OPTIONS] [SOURCE]... --stack <NAME>
+       bucket-deployer plan [OPTIONS] --cdk-out <DIR> --stack <NAME>";
+
+const HISTORY_EXAMPLES: &str = "\
+Examples:
+  bucket-deployer history --stack web
+  bucket-deployer history 7 --stack web --resource Docs";
+
+const ROLLBACK_EXAMPLES: &str = "\
+Examples:
+  bucket-deployer rollback --stack web
+  bucket-deployer rollback 5 --stack web --yes";
 
 const DEPLOY_EXAMPLES: &str = "\
 Examples:
@@ -78,12 +97,22 @@ pub enum Command {
     /// Zip a folder reproducibly, with digests that let updates skip unchanged files
     #[command(after_help = PACKAGE_EXAMPLES)]
     Package(Package),
-    /// Show what deploy would add, change, delete and spare; change nothing
-    #[command(after_help = PLAN_EXAMPLES)]
-    Plan(Release),
+    /// Show what deploy, or a stack's next update, would add, change, delete and spare; change nothing
+    #[command(after_help = PLAN_EXAMPLES, override_usage = PLAN_USAGE)]
+    Plan(Plan),
     /// Write the files that differ, and with --prune delete those that no source names
     #[command(after_help = DEPLOY_EXAMPLES)]
     Deploy(Deploy),
+    /// Delete the files under a prefix that no stack owns, such as a preview
+    Delete(Delete),
+    /// List the releases of a stack's deployment, or the files that one of them changed
+    #[command(after_help = HISTORY_EXAMPLES)]
+    History(History),
+    /// Compare the bucket with a stack's present release
+    Check(Check),
+    /// Publish an earlier release of a stack's deployment again
+    #[command(after_help = ROLLBACK_EXAMPLES)]
+    Rollback(Rollback),
     /// List a bucket's ownership markers, and whether their stacks are alive
     #[command(after_help = OWNERS_EXAMPLES)]
     Owners(Owners),
@@ -117,7 +146,7 @@ pub struct Package {
     pub filters: Filters,
 }
 
-#[derive(Args, Clone)]
+#[derive(Args, Clone, Default)]
 pub struct Filters {
     /// Leave alone the names that match, such as '*.map' or 'uploads/*'; may be repeated
     #[arg(long, value_name = "PATTERN")]
@@ -144,6 +173,42 @@ pub struct Release {
     /// Where the files go
     #[arg(value_name = "s3://BUCKET/PREFIX")]
     pub destination: S3Url,
+    #[command(flatten)]
+    pub settings: Settings,
+    #[command(flatten)]
+    pub manner: Manner,
+}
+
+#[derive(Args)]
+pub struct Plan {
+    /// The sources and then the destination. With --stack, only sources: each takes the place of the deployed source
+    /// at its position, and - keeps that one
+    #[arg(value_name = "SOURCE", required_unless_present = "stack")]
+    pub places: Vec<PathBuf>,
+    /// Show what this stack's next update would do, with its deployed properties
+    #[arg(long, value_name = "NAME", conflicts_with_all = SETTINGS)]
+    pub stack: Option<String>,
+    /// The deployment's logical id, or its start, where the stack has several
+    #[arg(long, value_name = "ID", requires = "stack")]
+    pub resource: Option<String>,
+    /// Take the sources and the properties from this synthesized CDK app
+    #[arg(long, value_name = "DIR", requires = "stack", conflicts_with = "places", value_hint = ValueHint::DirPath)]
+    pub cdk_out: Option<PathBuf>,
+    /// Exit with 4 if anything would be written or deleted
+    #[arg(long)]
+    pub check: bool,
+    #[command(flatten)]
+    pub settings: Settings,
+    #[command(flatten)]
+    pub manner: Manner,
+}
+
+/// The flags that stand for properties, which a stack has of its own.
+const SETTINGS: [&str; 8] =
+    ["properties", "exclude", "include", "cache_control", "distribution_id", "strict", "prune", "max_deletes"];
+
+#[derive(Args, Clone, Default)]
+pub struct Settings {
     /// The resource's properties, such as Exclude and Rules, as YAML or JSON
     #[arg(long, value_name = "FILE")]
     pub properties: Option<PathBuf>,
@@ -164,12 +229,78 @@ pub struct Release {
     /// Fail before any write if the prune would delete more files than this, such as 100 or 25%
     #[arg(long, value_name = "COUNT|PERCENT%")]
     pub max_deletes: Option<String>,
-    /// Do not ask before writing where a stack owns the prefix, or before deleting most files
+}
+
+#[derive(Args, Clone, Copy)]
+pub struct Manner {
+    /// Ask no question, and go ahead
     #[arg(long, short)]
     pub yes: bool,
     /// Leave out the line for each file, and the progress
     #[arg(long, short)]
     pub quiet: bool,
+}
+
+#[derive(Args)]
+pub struct Delete {
+    /// The prefix to empty
+    #[arg(value_name = "s3://BUCKET/PREFIX")]
+    pub destination: S3Url,
+    #[command(flatten)]
+    pub filters: Filters,
+    /// A CloudFront distribution in which to invalidate the prefix
+    #[arg(long, value_name = "ID")]
+    pub distribution_id: Option<String>,
+    /// Change nothing, and show what would be deleted
+    #[arg(long, alias = "dryrun")]
+    pub dry_run: bool,
+    #[command(flatten)]
+    pub manner: Manner,
+}
+
+#[derive(Args, Clone)]
+pub struct InStack {
+    /// The stack's name or id
+    #[arg(long, value_name = "NAME")]
+    pub stack: String,
+    /// The deployment's logical id, or its start, where the stack and its nested stacks have several
+    #[arg(long, value_name = "ID")]
+    pub resource: Option<String>,
+}
+
+#[derive(Args)]
+pub struct History {
+    /// List the files that this release added, changed and removed
+    #[arg(value_name = "N")]
+    pub release: Option<usize>,
+    #[command(flatten)]
+    pub target: InStack,
+}
+
+#[derive(Args)]
+pub struct Check {
+    #[command(flatten)]
+    pub target: InStack,
+    /// Write the missing and the changed files again, and delete the stray ones
+    #[arg(long)]
+    pub repair: bool,
+    /// Leave out the line for each file, and the progress
+    #[arg(long, short)]
+    pub quiet: bool,
+}
+
+#[derive(Args)]
+pub struct Rollback {
+    /// The release's number in the history [default: the one before the present one]
+    #[arg(value_name = "N")]
+    pub release: Option<usize>,
+    #[command(flatten)]
+    pub target: InStack,
+    /// Change nothing, and show what would be done
+    #[arg(long, alias = "dryrun")]
+    pub dry_run: bool,
+    #[command(flatten)]
+    pub manner: Manner,
 }
 
 #[derive(Args)]

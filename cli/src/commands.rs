@@ -1,9 +1,15 @@
 //! The commands. Each prints its result as text, or under `--json` leaves that to `main`.
 
+mod changes;
+mod check;
 mod consent;
+mod delete;
 mod deploy;
+mod history;
 mod owners;
 mod package;
+mod plan;
+mod rollback;
 
 use clap::CommandFactory;
 use serde_json::{Value, json};
@@ -33,8 +39,12 @@ impl From<Result<Value>> for Done {
 pub async fn run(Cli { command, global }: &Cli) -> Done {
     match command {
         Command::Package(args) => package::run(args, global).await.into(),
-        Command::Plan(args) => deploy::run(args, global, true).await,
-        Command::Deploy(args) => deploy::run(&args.release, global, args.dry_run).await,
+        Command::Plan(args) => plan::run(args, global).await.unwrap_or_else(Done::from),
+        Command::Deploy(args) => deploy::run(&args.release, global, args.dry_run).await.into(),
+        Command::Delete(args) => delete::run(args, global).await.unwrap_or_else(Done::from),
+        Command::History(args) => history::run(args, global).await.into(),
+        Command::Check(args) => check::run(args, global).await.unwrap_or_else(Done::from),
+        Command::Rollback(args) => rollback::run(args, global).await.unwrap_or_else(Done::from),
         Command::Owners(args) => owners::run(args, global).await.into(),
         Command::Completions { shell } => {
             let mut script = Vec::new();

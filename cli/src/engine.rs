@@ -25,7 +25,7 @@ const BRIEF_WAIT: Duration = Duration::from_secs(10);
 
 pub struct Engine {
     pub cx: Context,
-    aws: Aws,
+    pub aws: Aws,
     watcher: Arc<Watcher>,
     caller: OnceCell<Option<String>>,
 }

@@ -34,6 +34,11 @@ impl Failure {
         Self { code: 3, message: message.to_string() }
     }
 
+    /// The command worked, and was asked to fail on a difference.
+    pub fn differs(message: impl Display) -> Self {
+        Self { code: 4, message: message.to_string() }
+    }
+
     pub fn interrupted(signal: u8) -> Self {
         Self { code: 128 + signal, message: "Interrupted".to_owned() }
     }

@@ -5,7 +5,7 @@ use clap::Error;
 use clap::error::{ContextKind, ContextValue};
 
 /// Words of `aws s3` and of the resource's properties, and what does their job here.
-const FOREIGN: [(&[&str], &str); 12] = [
+const FOREIGN: [(&[&str], &str); 16] = [
     (&["--delete", "--delete-removed"], "--prune deletes the keys that no source names"),
     (&["--dryrun", "--dry-run", "--dry", "--check", "-n"], "plan shows what deploy would do, and changes nothing"),
     (&["--force", "-f", "--no-confirm"], "--yes answers every question"),
@@ -32,6 +32,10 @@ const FOREIGN: [(&[&str], &str); 12] = [
     (&["--bucket", "--prefix", "--destination"], "give the destination as s3://BUCKET/PREFIX, after the sources"),
     (&["sync", "cp", "upload", "publish"], "deploy writes the files that differ"),
     (&["diff"], "plan shows what deploy would change"),
+    (&["rm", "remove", "destroy"], "delete empties a prefix"),
+    (&["log", "releases"], "history lists a stack's releases"),
+    (&["revert", "undo", "restore"], "rollback publishes an earlier release"),
+    (&["--stack-name"], "--stack names the stack, for plan, check, history and rollback"),
     (&["zip", "pack"], "package zips a folder"),
 ];
 

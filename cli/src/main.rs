@@ -1,6 +1,7 @@
 //! The command line: packages, plans and deploys on the engine of the custom resource.
 
 mod args;
+mod cdk_out;
 mod commands;
 mod engine;
 mod failure;
@@ -14,6 +15,8 @@ mod properties;
 mod report;
 mod request;
 mod signals;
+mod stack;
+mod table;
 mod url;
 
 use std::process::ExitCode;

@@ -107,14 +107,16 @@ pub fn intrinsic<'a>(path: &str, value: &'a Value) -> Option<(String, &'a str)> 
         Value::Array(items) => {
             items.iter().enumerate().find_map(|(at, item)| intrinsic(&format!("{path}[{at}]"), item))
         }
-        Value::Object(map) => map.iter().find_map(|(name, inner)| {
-            let is_function = map.len() == 1 && (name == "Ref" || name.starts_with("Fn::"));
-            if is_function {
-                Some((path.to_owned(), name.as_str()))
-            } else {
-                intrinsic(&format!("{path}.{name}"), inner)
-            }
-        }),
+        Value::Object(map) => match function_name(value) {
+            Some(function) => Some((path.to_owned(), function)),
+            None => map.iter().find_map(|(name, inner)| intrinsic(&format!("{path}.{name}"), inner)),
+        },
         _ => None,
     }
+}
+
+/// The name of the intrinsic function that `value` is, if it is one.
+pub fn function_name(value: &Value) -> Option<&str> {
+    let name = value.as_object().filter(|map| map.len() == 1)?.keys().next()?;
+    (name == "Ref" || name.starts_with("Fn::")).then_some(name)
 }

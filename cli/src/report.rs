@@ -33,9 +33,17 @@ pub struct Entry {
     pub detail: String,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub size: Option<u64>,
+    /// Whether the key is spared by a grace period that only this run would start.
+    #[serde(skip)]
+    pub is_newly_dropped: bool,
 }
 
 impl Entry {
+    /// Whether the bucket differs from the release at this key.
+    pub fn is_difference(&self) -> bool {
+        self.action != Action::Spare || self.is_newly_dropped
+    }
+
     pub fn line(&self) -> String {
         let (word, style) = match self.action {
             Action::Add => ("add", Style::new().green()),
@@ -104,8 +112,16 @@ impl Report {
     }
 
     pub fn notice(&self, notice: Notice<'_>) {
+        let is_newly_dropped = matches!(notice, Notice::Spared { why, .. } if why.starts_grace_period());
         let entry = |key: &str, action, (reason, detail), size| {
-            lock(&self.record).entries.push(Entry { action, key: key.to_owned(), reason, detail, size });
+            lock(&self.record).entries.push(Entry {
+                action,
+                key: key.to_owned(),
+                reason,
+                detail,
+                size,
+                is_newly_dropped,
+            });
         };
         match notice {
             Notice::Phase(Phase::Stage(_)) | Notice::FailureId(_) | Notice::Upload(_) => {}
@@ -137,7 +153,9 @@ impl Report {
     pub fn finish(&self) -> Record {
         self.progress.pause();
         self.print_new();
-        let mut record = std::mem::take(&mut *lock(&self.record));
+        // The warnings stay, so that a run after its plan does not repeat them.
+        let fresh = Record { warnings: self.warnings(), ..Record::default() };
+        let mut record = std::mem::replace(&mut *lock(&self.record), fresh);
         record.entries.sort_by(|a, b| a.key.cmp(&b.key));
         record
     }

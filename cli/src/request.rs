@@ -6,7 +6,7 @@ use bucket_deployer::cloud::{ObjectName, Prefix};
 use bucket_deployer::{Deployment, Filter, Location, OnExisting, Prune, Strictness};
 use serde_json::{Map, Value};
 
-use crate::args::{Filters, Release};
+use crate::args::{Filters, Release, Settings};
 use crate::failure::{Failure, Result};
 use crate::local::{LocalFile, scratch_file, scratch_name};
 use crate::pack::{Compression, pack};
@@ -23,11 +23,11 @@ const SOURCES: [&str; 3] = ["SourceBucketNames", "SourceObjectKeys", "SourceLaye
 
 /// Blocks while it packs folders.
 pub fn deployment(args: &Release, report: &Report) -> Result<Deployment> {
-    let mut properties = args.properties.as_deref().map(properties::read).transpose()?.unwrap_or_default();
+    let mut properties = args.settings.properties.as_deref().map(properties::read).transpose()?.unwrap_or_default();
     let says_prune = properties.get("Prune").is_some_and(|value| !value.is_null());
     let urls = args.sources.iter().map(|source| source_url(source)).collect::<Result<Vec<_>>>()?;
     properties.retain(|name, _| !FOR_STACKS.contains(&name.as_str()));
-    set_flags(&mut properties, args, report)?;
+    set_flags(&mut properties, &args.settings, report)?;
     set_sources(&mut properties, args, &urls, report);
     set_destination(&mut properties, &args.destination)?;
     if let Some((path, function)) = properties.iter().find_map(|(name, value)| properties::intrinsic(name, value)) {
@@ -38,16 +38,16 @@ pub fn deployment(args: &Release, report: &Report) -> Result<Deployment> {
 
     let mut deployment = Deployment::parse(&properties.into(), Strictness::Strict).map_err(Failure::of_planning)?;
     check_patterns(&deployment.filter)?;
-    if args.prune && deployment.prune != Prune::All {
+    if args.settings.prune && deployment.prune != Prune::All {
         return Err(Failure::input(
             "--prune deletes every key that no source names, which the properties forbid with Prune: false or \
              Deployed. Drop one of the two",
         ));
     }
-    if !args.prune && says_prune && deployment.prune != Prune::Off {
+    if !args.settings.prune && says_prune && deployment.prune != Prune::Off {
         report.warn("The properties set Prune, but nothing is deleted without --prune");
     }
-    deployment.prune = if args.prune { Prune::All } else { Prune::Off };
+    deployment.prune = if args.settings.prune { Prune::All } else { Prune::Off };
     if deployment.on_existing == Some(OnExisting::Fail) {
         report.warn("OnExisting: Fail guards only a stack's first deployment, and has no effect here");
     }
@@ -58,7 +58,7 @@ pub fn deployment(args: &Release, report: &Report) -> Result<Deployment> {
 }
 
 /// A flag replaces its property, but a filter's patterns are added.
-fn set_flags(properties: &mut Properties, args: &Release, report: &Report) -> Result<()> {
+fn set_flags(properties: &mut Properties, args: &Settings, report: &Report) -> Result<()> {
     let strict = args.strict.then(|| "true".to_owned());
     for (name, value) in
         [("MaxDeletes", &args.max_deletes), ("DistributionId", &args.distribution_id), ("Strict", &strict)]
@@ -152,6 +152,14 @@ fn set_destination(properties: &mut Properties, url: &S3Url) -> Result<()> {
         }
     }
     Ok(())
+}
+
+/// Puts `source` in the place of the deployment's source at `at`. Blocks while it packs a folder.
+pub fn replace_source(deployment: &mut Deployment, at: usize, source: &Path, report: &Report) -> Result<()> {
+    let url = source_url(source)?;
+    let (bucket, key) = url.clone().map(|url| (url.bucket, url.key)).unwrap_or_default();
+    deployment.sources[at].location = Location::Object(ObjectName { bucket, key, version: None });
+    if url.is_some() { Ok(()) } else { open_local(deployment, at, source, report) }
 }
 
 fn open_local(deployment: &mut Deployment, at: usize, path: &Path, report: &Report) -> Result<()> {

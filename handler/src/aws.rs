@@ -29,6 +29,7 @@ use aws_types::service_config::ServiceConfigKey;
 
 use self::attempts::Calls;
 pub use self::attempts::Retry;
+pub use self::cloudformation::StackEvent;
 pub use self::http::Trust;
 use self::profile::NamedProfile;
 pub(crate) use self::retry::Timing;

@@ -97,6 +97,11 @@ pub trait Source: Send + Sync {
         None
     }
 
+    /// When it was written, in seconds since the epoch, if that is known.
+    fn modified(&self) -> Option<i64> {
+        None
+    }
+
     /// Exactly the bytes of `range`, which is not empty and lies within the source.
     async fn read(&self, range: Range<u64>) -> CallResult<Bytes>;
 }

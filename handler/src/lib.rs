@@ -33,8 +33,8 @@ pub use self::owners::{Claim, Liveness, Marker, TagChange, change_markers};
 pub use self::properties::{
     Deployment, Filter, Guards, Location, MarkerKey, MaxDeletes, OnExisting, Prune, Scope, Strictness, schema,
 };
-pub use self::release::{Plan, Recorded, Recorder};
-pub use self::resource::{Answer, Checkpoint, Ending, Passes, failure_id, handle};
+pub use self::release::{Difference, Plan, Recorded, Recorder};
+pub use self::resource::{Answer, AsOwner, Checkpoint, Ending, Passes, Purpose, failure_id, handle};
 pub use self::run::{
     Change, Context, Deadline, Error, Memory, Notice, Observer, Outcome, Phase, Result, Spared, UploadEvent, lock,
 };

@@ -41,7 +41,7 @@ pub(crate) use self::key_rules::{KeyRules, Reach, Treatment};
 pub use self::list::{Owner, OwnerKind, Owners};
 pub(crate) use self::marker::OVERFLOW;
 pub use self::marker::{Claim, Marker};
-pub(crate) use self::monitor::StackMonitor;
+pub(crate) use self::monitor::{StackMonitor, Watch};
 pub(crate) use self::object_tags::ObjectTags;
 pub(crate) use self::other_stacks::OtherStacks;
 pub use self::other_stacks::{Liveness, liveness};

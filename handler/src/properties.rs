@@ -28,6 +28,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 pub use self::content_type::guess;
+pub(crate) use self::content_type::guess_beyond_cdk;
 pub(crate) use self::file_name::clean_legacy_name;
 pub use self::file_name::clean_name;
 pub use self::filter::{Filter, is_absolute};

@@ -1,5 +1,6 @@
 //! One invocation's work on one event: event → validated request → plan → transfer → prune → invalidate → answer.
 
+mod as_owner;
 mod checkpoint;
 mod conclude;
 mod delete;
@@ -7,6 +8,7 @@ mod deploy;
 mod destination;
 mod finish;
 mod judge;
+mod lost_source;
 mod prepare;
 mod recording;
 mod response;
@@ -15,6 +17,7 @@ mod run;
 use serde::{Deserialize, Serialize};
 use tokio::time::timeout_at;
 
+pub use self::as_owner::{AsOwner, Purpose};
 pub use self::checkpoint::{Checkpoint, Passes, Step};
 use self::response::WARNINGS;
 pub(crate) use self::response::left_out_warning;

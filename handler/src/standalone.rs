@@ -6,7 +6,7 @@ mod judge;
 use std::sync::{Arc, Mutex};
 
 use async_trait::async_trait;
-use futures::future::{join_all, try_join_all};
+use futures::future::join_all;
 use tokio::sync::OnceCell;
 
 use self::judge::MarkerJudge;
@@ -137,7 +137,8 @@ impl Standalone<'_> {
                 .run(&self.judge(bucket.as_ref(), &plan, self.dry_run), stale, |_| {})
                 .await?;
         }
-        if self.dry_run { Ok(Vec::new()) } else { self.invalidate().await }
+        let made = if self.dry_run { Vec::new() } else { invalidate::all(cx, deployment).await? };
+        Ok(deployment.invalidations.iter().map(|spec| spec.distribution.clone()).zip(made).collect())
     }
 
     fn prune_loop<'b>(&'b self, bucket: &'b dyn Bucket, progress: &'b Mutex<Progress>) -> PruneLoop<'b> {
@@ -156,21 +157,6 @@ impl Standalone<'_> {
     fn judge<'b>(&'b self, bucket: &'b dyn Bucket, plan: &'b Plan, dry_run: bool) -> MarkerJudge<'b> {
         let (cx, deployment, claims) = (self.cx, self.deployment, Claims::new(self.cx, self.caller));
         MarkerJudge { cx, deployment, bucket, plan, claims, dry_run, has_warned: false.into() }
-    }
-
-    async fn invalidate(&self) -> Result<Vec<(String, Invalidation)>> {
-        let (cloud, specs) = (self.cx.cloud.as_ref(), &self.deployment.invalidations);
-        if !specs.is_empty() {
-            self.cx.tell(Notice::Phase(Phase::Invalidating));
-        }
-        let request = fastrand::u128(..).to_string();
-        let started = try_join_all(specs.iter().map(|spec| invalidate::start(cloud, spec, &request))).await?;
-        let ids: Vec<_> =
-            specs.iter().zip(&started).map(|(spec, made)| (spec.distribution.clone(), made.id.clone())).collect();
-        let waited =
-            self.deployment.wait_for_invalidation && invalidate::wait(cloud, &ids, self.cx.deadline.stop_at).await?;
-        let done = started.into_iter().map(|made| Invalidation { completed: made.completed || waited, ..made });
-        Ok(specs.iter().map(|spec| spec.distribution.clone()).zip(done).collect())
     }
 }
 

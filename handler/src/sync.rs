@@ -13,5 +13,5 @@ pub(crate) use self::listing::{Candidates, Depth, first_strays, just_before, lis
 pub use self::listing::{ListScope, Remote, is_empty};
 pub use self::prune::DeleteCount;
 pub(crate) use self::prune::{Judge, PruneLoop, SOURCE};
+pub(crate) use self::transfer::{Comparison, Tagger, done_files, unchanged_keys};
 pub use self::transfer::{Facts, OpenUploads, Options, Transfer, Verdict, Work};
-pub(crate) use self::transfer::{Tagger, done_files, unchanged_keys};

@@ -172,6 +172,11 @@ impl Bucket {
             .edit(&self.name, key, |object| drop(object.headers.insert("x-amz-storage-class".into(), class.into())));
     }
 
+    /// Makes an object look older.
+    pub fn backdate(&self, key: &str, age: std::time::Duration) {
+        self.store().edit(&self.name, key, |object| object.modified -= age);
+    }
+
     pub fn count(&self) -> usize {
         self.store().count(&self.name)
     }

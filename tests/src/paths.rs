@@ -15,6 +15,13 @@ pub fn handler_binary() -> PathBuf {
     std::env::var_os("TESTBED_HANDLER").map_or_else(|| profile_dir().join("bucket-deployer-lambda"), PathBuf::from)
 }
 
+/// The command line: `TESTBED_CLI`, or the binary that was built beside the running program.
+pub fn cli_binary() -> PathBuf {
+    let path = std::env::var_os("TESTBED_CLI").map_or_else(|| profile_dir().join("bucket-deployer"), PathBuf::from);
+    assert!(path.exists(), "{} is missing: run `make build`", path.display());
+    path
+}
+
 /// A path under `.tools/`, which `make <target>` installs.
 pub fn tool(path: &str, target: &str) -> PathBuf {
     let path = Path::new(env!("CARGO_MANIFEST_DIR")).with_file_name(".tools").join(path);

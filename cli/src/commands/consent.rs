@@ -10,6 +10,7 @@ use bucket_deployer::{Marker, Plan};
 use crate::failure::{Failure, Result};
 use crate::output;
 use crate::report::Report;
+use crate::signals::unless_interrupted;
 
 /// Warns of each owner of the plan's keys, and returns whether there is or may be one.
 pub async fn is_needed(work: &Standalone<'_>, plan: &Plan) -> Result<bool> {
@@ -29,7 +30,7 @@ pub async fn is_needed(work: &Standalone<'_>, plan: &Plan) -> Result<bool> {
 
 fn describe(bucket: &str, marker: &Marker) -> String {
     let owner = match &marker.claim {
-        Some(claim) => format!("the stack {}", super::owners::stack_name(&claim.stack)),
+        Some(claim) => format!("the stack {}", crate::stack::stack_name(&claim.stack)),
         None if marker.is_overflow() => "deployments that got no marker of their own".to_owned(),
         None => "a template".to_owned(),
     };
@@ -63,7 +64,15 @@ pub async fn ask_before_deleting_most(work: &Standalone<'_>, plan: &Plan, report
     ask(report, &output::printable(&question)).await
 }
 
-fn is_terminal() -> bool {
+/// A script cannot be asked, and must have said `--yes`.
+pub async fn ask_or_decline(report: &Report, question: &str) -> Result<()> {
+    if !is_terminal() {
+        return Err(Failure::declined("Nothing was changed. Pass --yes to go ahead with this plan"));
+    }
+    unless_interrupted(ask(report, question)).await
+}
+
+pub fn is_terminal() -> bool {
     std::io::stdin().is_terminal() && std::io::stderr().is_terminal()
 }
 

@@ -3,7 +3,6 @@
 use bucket_deployer::cloud::{BucketAccess, Cloud};
 use bucket_deployer::standalone::markers;
 use bucket_deployer::{Liveness, Marker, Scope, TagChange, change_markers};
-use console::{Alignment, measure_text_width, pad_str};
 use serde::Serialize;
 use serde_json::{Value, json};
 
@@ -14,6 +13,8 @@ use crate::output::{self, printable};
 use crate::progress::Progress;
 use crate::report::Report;
 use crate::signals::unless_interrupted;
+use crate::stack::stack_name;
+use crate::table::table;
 
 /// CloudFormation sets this on a bucket that a stack made, and so whose template declares its markers.
 const STACK_TAG: &str = "aws:cloudformation:stack-id";
@@ -82,11 +83,6 @@ async fn stack_state(cloud: &dyn Cloud, id: Option<&String>) -> Liveness {
     }
 }
 
-/// Takes the name out of `arn:…:stack/NAME/UUID`.
-pub fn stack_name(id: &str) -> &str {
-    id.split('/').nth(1).unwrap_or(id)
-}
-
 fn text(rows: &[Row], args: &Owners) -> String {
     if rows.is_empty() {
         return format!("s3://{} has no markers\n", args.bucket);
@@ -103,14 +99,4 @@ fn text(rows: &[Row], args: &Owners) -> String {
         text += "--release removes the claims that are gone.\n";
     }
     text
-}
-
-fn table<const N: usize>(rows: &[[String; N]]) -> String {
-    let width = |column: usize| rows.iter().map(|row| measure_text_width(&row[column])).max().unwrap_or_default();
-    let widths: [usize; N] = std::array::from_fn(width);
-    let line = |row: &[String; N]| {
-        let cells = row.iter().zip(widths).map(|(cell, width)| pad_str(cell, width + 2, Alignment::Left, None));
-        cells.collect::<String>().trim_end().to_owned() + "\n"
-    };
-    rows.iter().map(line).collect()
 }

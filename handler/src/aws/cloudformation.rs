@@ -1,4 +1,4 @@
-//! Reads stacks and their resources, which tell what the markers alone cannot.
+//! Reads stacks and their resources, which tell what the markers alone cannot, and their events, which hold their history.
 
 use aws_config::Region;
 use aws_sdk_cloudformation::Client;
@@ -9,6 +9,49 @@ use super::call::{Call, RetryPolicy};
 use super::failure::Failure;
 use crate::cloud::{Arn, CallResult, Stack, StackResource};
 use crate::run::lock;
+
+#[derive(Clone)]
+#[non_exhaustive]
+pub struct StackEvent {
+    pub stack_id: String,
+    /// The resource as the event shows it. For an event of the stack itself, the physical id is the stack's.
+    pub resource: StackResource,
+    pub reason: Option<String>,
+    /// The resolved properties are JSON text, which may be cut short. They may hold secrets.
+    pub properties: Option<String>,
+}
+
+impl Aws {
+    /// The events of a stack that `wanted` takes, newest first.
+    pub async fn stack_events(&self, stack: &str, wanted: impl Fn(&StackEvent) -> bool) -> CallResult<Vec<StackEvent>> {
+        let action = ("DescribeStackEvents", "cloudformation:DescribeStackEvents");
+        let (mut events, mut token) = (Vec::new(), None::<String>);
+        loop {
+            let page = call(self, action, stack, |client| {
+                let request = client.describe_stack_events().stack_name(stack).set_next_token(token.clone());
+                async { Ok(request.send().await?) }
+            });
+            let page = page.await?;
+            let read = page.stack_events.into_iter().flatten().map(|event| StackEvent {
+                stack_id: event.stack_id.unwrap_or_default(),
+                resource: StackResource {
+                    logical_id: event.logical_resource_id.unwrap_or_default(),
+                    physical_id: event.physical_resource_id,
+                    resource_type: event.resource_type.unwrap_or_default(),
+                    status: event.resource_status.map(|status| status.to_string()).unwrap_or_default(),
+                    updated: event.timestamp.map(|time| time.secs()),
+                },
+                reason: event.resource_status_reason,
+                properties: event.resource_properties,
+            });
+            events.extend(read.filter(&wanted));
+            token = page.next_token.filter(|token| !token.is_empty());
+            if token.is_none() {
+                return Ok(events);
+            }
+        }
+    }
+}
 
 pub async fn stack(aws: &Aws, id: &str) -> CallResult<Option<Stack>> {
     let action = ("DescribeStacks", "cloudformation:DescribeStacks");

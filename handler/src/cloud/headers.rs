@@ -72,6 +72,17 @@ impl Headers {
             && self.tags == found.tags
     }
 
+    /// Whether an object that shows `found` is proven not to have been written with these headers. An ACL does not
+    /// show, a key may have been named by an alias, a lifecycle rule may have changed the class, and a scanner may have
+    /// added tags of its own.
+    pub(crate) fn contradicted_by(&self, found: &Self) -> bool {
+        let storage_class = if found.class() == "STANDARD" { &self.storage_class } else { &found.storage_class };
+        let found_tags = found.tags.iter().filter(|(tag, _)| self.tags.contains_key(*tag));
+        let found =
+            Self { tags: found_tags.map(|(tag, value)| (tag.clone(), value.clone())).collect(), ..found.clone() };
+        !Self { acl: None, kms_key: None, storage_class: storage_class.clone(), ..self.clone() }.shown_by(&found)
+    }
+
     fn class(&self) -> &str {
         self.storage_class.as_deref().unwrap_or("STANDARD")
     }

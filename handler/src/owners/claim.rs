@@ -113,6 +113,22 @@ impl ClaimWriter<'_> {
         }
     }
 
+    /// Makes sure that the owner's marker states no more than `most`. Returns the reason if that is refused.
+    pub(crate) async fn lower_coverage(&self, snapshot: &OwnershipSnapshot, most: Coverage) -> Result<Option<String>> {
+        let (Ok(tags), owners) = (&snapshot.tags, Owners::of(snapshot, self.me)) else { return Ok(None) };
+        if let Some(own @ Marker { claim: Some(claim), .. }) = &owners.own_claim
+            && snapshot.coverage(own) > most
+        {
+            return self
+                .change(TagChange { set: Some((own.tag.clone(), claim.value_with(most))), remove: vec![] })
+                .await;
+        }
+        match owners.own_declared.filter(|own| Coverage::of_declared(tags, &own.tag).is_some_and(|it| it.0 > most)) {
+            Some(own) => self.state_coverage(tags, &own, most).await,
+            None => Ok(None),
+        }
+    }
+
     /// Gives the claim `own` another value. Returns the reason if that is refused.
     pub(crate) async fn edit_claim(
         &self,

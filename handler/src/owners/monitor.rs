@@ -17,7 +17,18 @@ use crate::run::{Error, Result, lock};
 /// How many further readings it takes to believe that the request is not wanted.
 const REREADS: u32 = 2;
 
+/// What has to hold for the work to go on.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Watch {
+    /// CloudFormation waits for the request.
+    Request,
+    /// The stack is in no operation.
+    IdleStack,
+    Nothing,
+}
+
 pub(crate) struct StackMonitor<'a> {
+    watch: Watch,
     cloud: &'a dyn Cloud,
     event: &'a Event,
     timing: Timing,
@@ -58,7 +69,21 @@ impl<'a> StackMonitor<'a> {
     pub fn new(cloud: &'a dyn Cloud, event: &'a Event, timing: Timing, in_rollback: Option<bool>) -> Self {
         let began_at = cloud.now().duration_since(UNIX_EPOCH).unwrap_or_default().as_secs() as i64;
         let state = Mutex::new(State { in_rollback, ..State::default() });
-        Self { cloud, event, timing, began: Instant::now(), began_at, latest: Default::default(), state }
+        Self {
+            watch: Watch::Request,
+            cloud,
+            event,
+            timing,
+            began: Instant::now(),
+            began_at,
+            latest: Default::default(),
+            state,
+        }
+    }
+
+    /// This is for work that no stack has asked for, and that so is part of no rollback.
+    pub fn watch(&mut self, watch: Watch) {
+        (self.watch, lock(&self.state).in_rollback) = (watch, Some(false));
     }
 
     /// Returns `None` until the stack has been read.
@@ -132,6 +157,11 @@ impl<'a> StackMonitor<'a> {
         let state = &mut *lock(&self.state);
         let rereads = state.reread.take().map_or(0, |(_, count)| count);
         let (Some(stack), None) = (&reading.stack, &state.cancelled) else { return true };
+        if self.watch != Watch::Request {
+            let is_busy = self.watch == Watch::IdleStack && stack.phase() != StackPhase::Idle;
+            state.cancelled = is_busy.then(|| stack.status.clone());
+            return true;
+        }
         let kind = self.event.request_type;
         let request = RequestState {
             kind,

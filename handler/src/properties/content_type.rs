@@ -9,6 +9,11 @@ pub fn guess(name: &str) -> Option<&'static str> {
     common(&extension).or_else(|| further(&extension))
 }
 
+/// The type of a file to which the CDK's handler gives none.
+pub(crate) fn guess_beyond_cdk(name: &str) -> Option<&'static str> {
+    further(&extension(name)?)
+}
+
 fn extension(name: &str) -> Option<String> {
     let file = name.rsplit('/').next()?.trim_start_matches('.');
     let inner = [".gz", ".br", ".bz2", ".xz", ".Z"].iter().find_map(|suffix| file.strip_suffix(suffix));

@@ -1,5 +1,6 @@
 //! The files that a release consists of, and how each is to be written. The whole plan is checked before any write.
 
+mod difference;
 mod litter;
 mod placeholders;
 mod previous;
@@ -9,6 +10,7 @@ use std::sync::{Arc, OnceLock};
 
 use futures::{StreamExt, TryStreamExt, stream};
 
+pub use self::difference::Difference;
 pub use self::previous::{HeaderProof, Previous};
 pub use self::profiles::Profile;
 use self::profiles::Profiles;

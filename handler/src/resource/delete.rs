@@ -124,7 +124,18 @@ impl Departure<'_> {
         let sources =
             deployment.source_keys_in(&me.destination.bucket).filter(|_| !empties).map(str::to_owned).collect();
         let filter = if empties { &no_filter } else { &deployment.filter };
-        let job = Job { run, bucket, me, deployment, filter, release: None, own: &own, sources, dry_run: false };
+        let job = Job {
+            run,
+            bucket,
+            me,
+            deployment,
+            filter,
+            present_filter: None,
+            release: None,
+            own: &own,
+            sources,
+            dry_run: false,
+        };
         let after = if let Step::Delete(after) = run.step() { after } else { String::new() };
         OwnerJudge::new(job, &removal, snapshot).prune(Candidates::after(after)).await?;
         match (lock(&removal.stopped).take(), rules.reach, own) {

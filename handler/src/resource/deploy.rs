@@ -3,14 +3,18 @@
 //! [`prepare`] reads and checks everything, and decides whether the deployment may go there at all. [`write`] makes the
 //! files exist, and knows nothing of ownership. [`finish`] records shared keys and prunes.
 
+use std::sync::Arc;
+
 use futures::FutureExt;
 use tokio::time::{Instant, timeout_at};
 
 use super::destination::DestinationClaim;
 use super::finish::finish;
+use super::lost_source::roll_back_without_source;
 use super::prepare::{Prepared, prepare};
 use super::run::Run;
 use super::{Attributes, Step};
+use crate::cloud::Bucket;
 use crate::properties::{Deployment, Strictness};
 use crate::run::{Error, Result};
 use crate::sync::Work;
@@ -18,8 +22,16 @@ use crate::sync::Work;
 pub async fn deploy(run: &Run<'_>) -> Result<Attributes> {
     let deployment = Deployment::parse(&run.event.resource_properties, Strictness::Strict)?;
     let bucket = run.cx.cloud.bucket(&deployment.access);
+    if let Err(error) = synchronize(run, &deployment, &bucket).await {
+        roll_back_without_source(run, &deployment, &bucket, error).await?;
+    }
+    run.conclude_deployment(&deployment, bucket.as_ref()).await
+}
+
+/// Makes the destination match `deployment`.
+pub async fn synchronize(run: &Run<'_>, deployment: &Deployment, bucket: &Arc<dyn Bucket>) -> Result<()> {
     while run.step() != Step::Invalidate {
-        let mut claim = DestinationClaim::new(run, &deployment, bucket.clone()).await?;
+        let mut claim = DestinationClaim::new(run, deployment, bucket.clone()).await?;
         let result = async {
             let (prepared, work, stale) = prepare(&mut claim).await?;
             write(&prepared, work).await?;
@@ -39,7 +51,7 @@ pub async fn deploy(run: &Run<'_>) -> Result<Attributes> {
             }
         }
     }
-    run.conclude_deployment(&deployment, bucket.as_ref()).await
+    Ok(())
 }
 
 /// Writes the files that differ. There is no `work` where an earlier invocation has written them all.

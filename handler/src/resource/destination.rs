@@ -5,8 +5,8 @@ use std::time::Duration;
 
 use tokio::time::{Instant, sleep};
 
-use super::given_id;
 use super::run::Run;
+use super::{Purpose, given_id};
 use crate::cloud::{Bucket, Destination, Page, Prefix, RequestType};
 use crate::owners::{
     Claim, ClaimResult, ClaimWriter, Coverage, Identity, KeyRules, Neighbour, Neighbours, OVERFLOW, OwnId, OwnerKind,
@@ -166,7 +166,7 @@ impl<'a> DestinationClaim<'a> {
     pub async fn ensure_marker(&self, snapshot: &OwnershipSnapshot) -> Result<()> {
         let owners = Owners::of(snapshot, &self.me);
         let mut claimed = owners.own_claim.is_some();
-        if self.still_wanted(snapshot).is_ok() && !self.me.direct {
+        if self.still_wanted(snapshot).is_ok() && !self.me.direct && !self.run.is_dry() {
             if let (Some(tag), None, Ok(_)) = (&self.me.owner_tag, &owners.own_declared, &snapshot.tags) {
                 self.run
                     .cx
@@ -235,16 +235,25 @@ impl<'a> DestinationClaim<'a> {
     /// Writes the claim again if `snapshot` does not show it as it should be.
     pub async fn check_claim(&self, snapshot: &OwnershipSnapshot) -> Result<()> {
         // What has been refused once would be refused again.
-        if !self.me.direct && !matches!(lock(&self.marking).claim, Some(ClaimResult::Refused(_))) {
+        if !self.me.direct && !self.run.is_dry() && !matches!(lock(&self.marking).claim, Some(ClaimResult::Refused(_)))
+        {
             self.write_claim(snapshot).await?;
         }
         Ok(())
     }
 
-    /// Returns `None` if a declared marker does the job.
+    /// Returns `None` if a declared marker does the job, or the claim is not this run's to write.
     async fn write_claim(&self, snapshot: &OwnershipSnapshot) -> Result<Option<ClaimResult>> {
         let (owners, for_cdk) = (Owners::of(snapshot, &self.me), self.departing_cdk(snapshot).is_some());
         let coverage = lock(&self.marking).coverage;
+        if self.run.by_hand.is_some() {
+            // After a rollback the stack's next Update must record every key again, since its old properties mislead it.
+            let most = if self.run.is_for(Purpose::Rollback) { coverage.min(Coverage::None) } else { coverage };
+            return match self.writer().lower_coverage(snapshot, most).await? {
+                Some(cause) => Err(Error::refused(format!("The deployment's marker cannot be updated: {cause}"))),
+                None => Ok(None),
+            };
+        }
         if let (Some(own), Ok(tags)) = (&owners.own_declared, &snapshot.tags) {
             // Without it the neighbours keep more of their old files, and say so themselves.
             self.writer().state_coverage(tags, own, coverage).await?;
@@ -314,8 +323,8 @@ impl<'a> DestinationClaim<'a> {
     /// Brings the claims at the destination that an Update has left up to date.
     pub async fn update_old_claim(&self) -> Result<()> {
         let (event, cloud) = (self.run.event, self.run.cx.cloud.as_ref());
-        let (Some(left), Some(access), Some(id)) =
-            (&self.left, bucket_of(&event.old_resource_properties), given_id(event))
+        let (Some(left), Some(access), Some(id), None) =
+            (&self.left, bucket_of(&event.old_resource_properties), given_id(event), self.run.by_hand)
         else {
             return Ok(());
         };

@@ -15,7 +15,8 @@ pub async fn finish(prepared: &Prepared<'_>, stale: Candidates) -> Result<()> {
     let mut snapshot = claim.snapshot_with_claim().await?;
     let (deleted_before, mut has_waited) = (lock(&run.progress).deleted, false);
     if run.step() == Step::Transfer {
-        has_waited = claim.still_wanted(&snapshot).is_ok() && record_shared_keys(prepared, &snapshot).await?;
+        has_waited =
+            claim.still_wanted(&snapshot).is_ok() && !run.is_dry() && record_shared_keys(prepared, &snapshot).await?;
         run.set_step(Step::Delete(String::new()));
     }
     if run.with_checkpoint(|checkpoint| checkpoint.passes.may_prune) != Some(false) {
@@ -38,7 +39,7 @@ pub async fn finish(prepared: &Prepared<'_>, stale: Candidates) -> Result<()> {
 async fn prune(prepared: &Prepared<'_>, snapshot: &mut OwnershipSnapshot, stale: Candidates) -> Result<()> {
     let (cx, deployment) = (prepared.claim.run.cx, prepared.claim.deployment);
     prepared.check_co_owners(snapshot).await;
-    let judge = prepared.judge(snapshot, false);
+    let judge = prepared.judge(snapshot, prepared.claim.run.is_dry());
     if judge.rules().reach == Reach::Nothing {
         return Ok(());
     }

@@ -11,11 +11,11 @@ use async_trait::async_trait;
 use futures::future::try_join_all;
 use tokio::time::Instant;
 
-use super::Step;
 use super::run::Run;
+use super::{Purpose, Step};
 use crate::cloud::{Bucket, CallError, CallResult, Listed};
 use crate::owners::{Identity, KeyRules, ObjectTags, OwnershipSnapshot, Reach, SharedKey, Treatment, untimed_warning};
-use crate::properties::{Deployment, Filter, Scope};
+use crate::properties::{Deployment, Filter, MeantExcluded, Scope};
 use crate::release::{Plan, Previous};
 use crate::run::{Result, Spared, lock};
 use crate::sync::{Candidates, Judge, PruneLoop, SOURCE, just_before, unchanged_keys};
@@ -36,6 +36,8 @@ pub struct Job<'a> {
     pub me: &'a Identity,
     pub deployment: &'a Deployment,
     pub filter: &'a Filter,
+    /// In a rollback by hand, the filter of the stack's present release protects keys too.
+    pub present_filter: Option<&'a Filter>,
     /// The release that stays. A Delete has none.
     pub release: Option<&'a Plan>,
     /// The deployment's own files among those that are to go.
@@ -165,7 +167,7 @@ impl<'a> OwnerJudge<'a> {
     fn treat(&self, rules: &KeyRules, key: &str, is_own: bool) -> Treatment {
         let Job { deployment, release, own, sources, .. } = &self.job;
         let name = key.strip_prefix(deployment.destination.prefix.as_str()).unwrap_or(key);
-        let was_previous = is_own || matches!(own, Previous::Unknown(_));
+        let was_previous = is_own || matches!(own, Previous::Unknown(_)) || self.job.run.is_for(Purpose::Check);
         let is_kept = || deployment.rules.keeps_previous(name) && deployment.grace_period(key).is_none();
         match rules.treat(key, is_own) {
             keep @ Treatment::Keep(_) => keep,
@@ -268,7 +270,13 @@ impl Judge for OwnerJudge<'_> {
     fn is_candidate(&self, object: &Listed) -> bool {
         let stays = self.job.release.is_some_and(|plan| object.is_folder() || plan.find_key(&object.key).is_ok());
         let may_be_own = || self.is_own(&object.key) || self.job.deployment.grace_period(&object.key).is_some();
-        !stays && (self.rules().reach == Reach::All || may_be_own())
+        let prefix = &self.job.deployment.destination.prefix;
+        let name = object.key.strip_prefix(prefix.as_str()).unwrap_or(&object.key);
+        let is_excluded =
+            |filter: &Filter| !filter.includes(name) || MeantExcluded::of(filter, prefix).pattern_for(name).is_some();
+        !stays
+            && !self.job.present_filter.is_some_and(is_excluded)
+            && (self.rules().reach == Reach::All || may_be_own())
     }
 
     async fn judge(&self, objects: &[Listed]) -> Result<Vec<Option<Spared>>> {

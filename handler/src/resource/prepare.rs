@@ -7,17 +7,17 @@ use std::time::Duration;
 use async_trait::async_trait;
 use tokio::time::{Instant, sleep};
 
-use super::Step;
 use super::destination::DestinationClaim;
 use super::judge::{Job, OwnerJudge, Removal};
 use super::run::Run;
+use super::{Purpose, Step};
 use crate::cloud::RequestType;
 use crate::owners::{Held, KeyRecorder, KeyRules, OwnershipSnapshot, Reach};
 use crate::properties::{Deployment, Prune, Strictness, destination_of};
 use crate::release::{HeaderProof, Plan, Previous};
 use crate::run::{Error, Notice, Phase, Progress, Result, lock};
 use crate::sync::{
-    Candidates, DeleteGuard, Depth, Drift, Judge, ListScope, Options, Transfer, Work, done_files, is_empty,
+    Candidates, Comparison, DeleteGuard, Depth, Drift, Judge, ListScope, Options, Transfer, Work, done_files, is_empty,
     list_destination,
 };
 
@@ -72,7 +72,7 @@ pub async fn prepare<'a>(claim: &'a mut DestinationClaim<'_>) -> Result<(Prepare
     let old = old.ok();
     let guard = DeleteGuard::new(deployment, &plan, old.as_ref(), old_files);
     let is_overwritten = old.as_ref().is_some_and(|old| old.may_be_overwritten_by(deployment));
-    let proofs = match old.as_ref().filter(|_| is_in_place) {
+    let proofs = match old.as_ref().filter(|_| is_in_place && !run.is_for(Purpose::Check)) {
         // The CDK's handler gives some files other content types, so what it wrote is looked at.
         Some(old) => plan.header_proofs(&old.rules, old_files.filter(|_| claim.id.own().is_some() && !is_overwritten)),
         None => vec![HeaderProof::NeedsHead; plan.entries.len()],
@@ -97,11 +97,11 @@ pub async fn prepare<'a>(claim: &'a mut DestinationClaim<'_>) -> Result<(Prepare
     prepared.check_deletes(&guard).await?;
 
     let mut drift = Drift::new(&prepared.plan, proofs);
+    let done = done_files(&prepared.plan, &lock(&run.progress));
     let (remote, stale) = {
         let judge = prepared.judge(&prepared.snapshot, true);
         let scope =
             ListScope { destination, filter: &deployment.filter, foreign: &|folder| judge.skips_folder(folder) };
-        let done = done_files(&prepared.plan, &lock(&run.progress));
         let until = Some(Instant::now() + (cx.deadline.stop_at - Instant::now()) / 3);
         let depth = Depth { find_stale: judge.rules().reach == Reach::All && !run.is_continued, done: &done, until };
         let note = |at, details: &_| drift.note(at, details);
@@ -109,7 +109,8 @@ pub async fn prepare<'a>(claim: &'a mut DestinationClaim<'_>) -> Result<(Prepare
         judge.prune_loop().review_patterns(&listed.1.objects);
         listed
     };
-    let work = Work { plan: prepared.plan.clone(), proofs: drift.proofs(&remote), remote };
+    let proofs = drift.proofs(claim.bucket.as_ref(), &remote, &done).await?;
+    let work = Work { plan: prepared.plan.clone(), proofs, remote };
     prepared.check_warnings().await?;
     Ok((prepared, Some(work), stale))
 }
@@ -145,7 +146,15 @@ impl Prepared<'_> {
 
     pub fn transfer(&self, work: Work, progress: Arc<Mutex<Progress>>) -> Transfer {
         let DestinationClaim { run, deployment, bucket, .. } = self.claim;
-        let transfer = Transfer::new(run.cx.clone(), bucket.clone(), work, Options::of(deployment), progress);
+        let options = Options { dry_run: run.is_dry(), ..Options::of(deployment) };
+        let mut transfer = Transfer::new(run.cx.clone(), bucket.clone(), work, options, progress);
+        if run.is_for(Purpose::Check) {
+            transfer = transfer.comparing_by(if self.claim.id.own().is_some() {
+                Comparison::NoContradiction
+            } else {
+                Comparison::AfterCdk
+            });
+        }
         transfer.tagged_by(self.recorder.clone()).asking_every(run.timing.poll())
     }
 
@@ -154,7 +163,19 @@ impl Prepared<'_> {
         let releases = [Some(*deployment), self.old.as_ref()].into_iter().flatten();
         let sources = releases.flat_map(|release| release.source_keys_in(&me.destination.bucket)).map(str::to_owned);
         let (filter, release, own) = (&deployment.filter, Some(&*self.plan), &self.previous);
-        let job = Job { run, bucket, me, deployment, filter, release, own, sources: sources.collect(), dry_run };
+        let present_filter = self.old.as_ref().filter(|_| run.is_for(Purpose::Rollback)).map(|present| &present.filter);
+        let job = Job {
+            run,
+            bucket,
+            me,
+            deployment,
+            filter,
+            present_filter,
+            release,
+            own,
+            sources: sources.collect(),
+            dry_run,
+        };
         OwnerJudge::new(job, self.claim, snapshot)
     }
 

@@ -4,7 +4,8 @@ use std::sync::{Arc, Mutex};
 
 use tokio::time::Instant;
 
-use super::{Attributes, Checkpoint, Step, failure_id};
+use super::as_owner::ByHand;
+use super::{Attributes, Checkpoint, Purpose, Step, failure_id};
 use crate::cloud::Event;
 use crate::owners::{Evidence, PhysicalId, StackMonitor, Timing};
 use crate::run::{Context, Notice, Progress, Warnings, lock};
@@ -17,6 +18,8 @@ pub struct Run<'a> {
     pub began: Instant,
     /// Whether an earlier invocation began the work.
     pub is_continued: bool,
+    /// This is set where a person runs the work, and no stack has asked for it.
+    pub by_hand: Option<ByHand>,
     pub timing: Timing,
     pub evidence: Evidence<'a>,
     pub progress: Arc<Mutex<Progress>>,
@@ -34,6 +37,7 @@ impl<'a> Run<'a> {
             event,
             began: Instant::now(),
             is_continued,
+            by_hand: None,
             timing,
             evidence: Evidence::new(cx.cloud.as_ref(), event, timing, checkpoint.began_in_rollback),
             progress: Arc::new(Mutex::new(std::mem::take(&mut checkpoint.ledger))),
@@ -44,6 +48,14 @@ impl<'a> Run<'a> {
 
     pub fn stack(&self) -> &StackMonitor<'a> {
         &self.evidence.own_stack
+    }
+
+    pub fn is_dry(&self) -> bool {
+        self.by_hand.is_some_and(|by_hand| by_hand.dry_run)
+    }
+
+    pub fn is_for(&self, purpose: Purpose) -> bool {
+        self.by_hand.is_some_and(|by_hand| by_hand.purpose == purpose)
     }
 
     pub fn checkpoint(&self) -> Checkpoint {

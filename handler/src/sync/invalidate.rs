@@ -6,10 +6,25 @@ use futures::future::try_join_all;
 use tokio::time::{Instant, sleep, timeout_at};
 
 use crate::cloud::{CallResult, Cloud, Invalidation, short_hash};
-use crate::properties::InvalidationSpec;
+use crate::properties::{Deployment, InvalidationSpec};
+use crate::run::{Context, Notice, Phase};
 
 const FIRST_POLL: Duration = Duration::from_millis(250);
 const SLOWEST_POLL: Duration = Duration::from_secs(10);
+
+/// Makes a deployment's invalidations for work that no event stands behind, and waits for them if it says so.
+pub async fn all(cx: &Context, deployment: &Deployment) -> CallResult<Vec<Invalidation>> {
+    let (cloud, specs) = (cx.cloud.as_ref(), &deployment.invalidations);
+    if !specs.is_empty() {
+        cx.tell(Notice::Phase(Phase::Invalidating));
+    }
+    let request = fastrand::u128(..).to_string();
+    let started = try_join_all(specs.iter().map(|spec| start(cloud, spec, &request))).await?;
+    let ids: Vec<_> =
+        specs.iter().zip(&started).map(|(spec, made)| (spec.distribution.clone(), made.id.clone())).collect();
+    let waited = deployment.wait_for_invalidation && wait(cloud, &ids, cx.deadline.stop_at).await?;
+    Ok(started.into_iter().map(|made| Invalidation { completed: made.completed || waited, ..made }).collect())
+}
 
 /// The same `request` and paths give the same invalidation, so a retried event makes no second one.
 pub async fn start(cloud: &dyn Cloud, spec: &InvalidationSpec, request: &str) -> CallResult<Invalidation> {

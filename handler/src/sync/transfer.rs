@@ -86,6 +86,17 @@ impl Options {
     }
 }
 
+/// What it takes to leave an object's headers alone.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Comparison {
+    /// The object shows them all.
+    Proof,
+    /// Nothing that the object shows contradicts them.
+    NoContradiction,
+    /// The same, where a file may lack a content type that the CDK's handler does not know.
+    AfterCdk,
+}
+
 pub struct Transfer {
     cx: Context,
     bucket: Arc<dyn Bucket>,
@@ -108,6 +119,7 @@ pub struct Transfer {
     tagger: Option<Arc<dyn Tagger>>,
     /// How often a stage asks again whether it may write.
     ask_every: Option<Duration>,
+    comparison: Comparison,
 }
 
 impl Transfer {
@@ -129,6 +141,7 @@ impl Transfer {
             comparing: Mutex::default(),
             tagger: None,
             ask_every: None,
+            comparison: Comparison::Proof,
             cx,
             bucket,
             work,
@@ -140,6 +153,10 @@ impl Transfer {
 
     pub(crate) fn tagged_by(self, tagger: Arc<dyn Tagger>) -> Self {
         Self { tagger: Some(tagger), ..self }
+    }
+
+    pub(crate) fn comparing_by(self, comparison: Comparison) -> Self {
+        Self { comparison, ..self }
     }
 
     pub(crate) fn asking_every(self, interval: Duration) -> Self {

@@ -1,4 +1,4 @@
-//! DescribeStacks and ListStackResources.
+//! DescribeStacks, ListStackResources and DescribeStackEvents.
 
 use std::collections::BTreeMap;
 use std::sync::Mutex;
@@ -12,7 +12,18 @@ use crate::wire::{Reply, element, iso_time, reply};
 const PAGE: usize = 100;
 
 #[derive(Default)]
-pub(crate) struct Stacks(Mutex<BTreeMap<String, History<StackState>>>);
+pub(crate) struct Stacks {
+    states: Mutex<BTreeMap<String, History<StackState>>>,
+    /// The events of each stack are kept from the oldest to the newest.
+    events: Mutex<BTreeMap<String, Vec<StackEvent>>>,
+}
+
+pub(super) struct StackEvent {
+    pub logical_id: String,
+    pub resource: ResourceState,
+    pub properties: Option<String>,
+    pub reason: Option<String>,
+}
 
 #[derive(Clone)]
 pub(super) struct StackState {
@@ -42,16 +53,20 @@ impl Stacks {
             parent: None,
             resources: BTreeMap::new(),
         };
-        self.0.locked().insert(id.to_owned(), History::new(state));
+        self.states.locked().insert(id.to_owned(), History::new(state));
+    }
+
+    pub(super) fn with_events(&self, id: &str, action: impl FnOnce(&mut Vec<StackEvent>)) {
+        action(self.events.locked().entry(id.to_owned()).or_default());
     }
 
     pub(super) fn forget(&self, id: &str) {
-        self.0.locked().remove(id);
+        self.states.locked().remove(id);
     }
 
     /// `None` for a stack that was forgotten.
     pub(super) fn with<T>(&self, id: &str, action: impl FnOnce(&mut StackState) -> T) -> Option<T> {
-        let mut stacks = self.0.locked();
+        let mut stacks = self.states.locked();
         let history = stacks.get_mut(id)?;
         let mut state = history.current().clone();
         let result = action(&mut state);
@@ -61,7 +76,7 @@ impl Stacks {
 
     pub fn serve(&self, call: &Call, rough: Option<&Rough>) -> Reply {
         let refuse = |code, message: &str| error_reply(Service::CloudFormation, 400, code, message);
-        let stacks = self.0.locked();
+        let stacks = self.states.locked();
         // A deleted stack is found only by its id.
         let named = |(id, history): &(&String, &History<StackState>)| {
             let stack = history.current();
@@ -72,9 +87,11 @@ impl Stacks {
         };
         let stale = rough.and_then(|rough| rough.stale(history));
         let stack = stale.as_ref().unwrap_or(history.current());
+        let from = call.query.get("NextToken").and_then(|token| token.parse().ok()).unwrap_or(0);
         let result = match &*call.operation {
             "DescribeStacks" => stack.describe(id, root_of(&stacks, history.current())),
-            "ListStackResources" => stack.list(call.query.get("NextToken").and_then(|token| token.parse().ok())),
+            "ListStackResources" => stack.list(from),
+            "DescribeStackEvents" => list_events(id, self.events.locked().get(id).map_or(&[], Vec::as_slice), from),
             _ => return refuse("InvalidAction", "The stand-in does not know this call"),
         };
         reply(200, "text/xml", format!("<{0}Response><{0}Result>{result}</{0}Result></{0}Response>", call.operation))
@@ -103,20 +120,41 @@ impl StackState {
         format!("<Stacks><member>{}</member></Stacks>", fields.concat())
     }
 
-    fn list(&self, from: Option<usize>) -> String {
-        let from = from.unwrap_or(0);
-        let member = |(logical_id, resource): (&String, &ResourceState)| {
-            let fields = [
-                element("LogicalResourceId", logical_id),
-                optional("PhysicalResourceId", resource.physical_id.as_deref()),
-                element("ResourceType", &resource.kind),
-                element("ResourceStatus", &resource.status),
-                element("LastUpdatedTimestamp", &iso_time(resource.updated)),
-            ];
-            format!("<member>{}</member>", fields.concat())
-        };
-        let members: String = self.resources.iter().skip(from).take(PAGE).map(member).collect();
-        let next = (from + PAGE < self.resources.len()).then(|| (from + PAGE).to_string());
-        format!("<StackResourceSummaries>{members}</StackResourceSummaries>{}", optional("NextToken", next.as_deref()))
+    fn list(&self, from: usize) -> String {
+        let member =
+            |(logical_id, resource): (&String, &ResourceState)| resource.fields(logical_id, "LastUpdatedTimestamp");
+        page("StackResourceSummaries", self.resources.iter().map(member), from)
     }
+}
+
+impl ResourceState {
+    fn fields(&self, logical_id: &str, time_field: &str) -> String {
+        [
+            element("LogicalResourceId", logical_id),
+            optional("PhysicalResourceId", self.physical_id.as_deref()),
+            element("ResourceType", &self.kind),
+            element("ResourceStatus", &self.status),
+            element(time_field, &iso_time(self.updated)),
+        ]
+        .concat()
+    }
+}
+
+fn list_events(id: &str, events: &[StackEvent], from: usize) -> String {
+    let member = |event: &StackEvent| {
+        [
+            element("StackId", id),
+            event.resource.fields(&event.logical_id, "Timestamp"),
+            optional("ResourceProperties", event.properties.as_deref()),
+            optional("ResourceStatusReason", event.reason.as_deref()),
+        ]
+        .concat()
+    };
+    page("StackEvents", events.iter().rev().map(member), from)
+}
+
+fn page(name: &str, members: impl ExactSizeIterator<Item = String>, from: usize) -> String {
+    let next = (from + PAGE < members.len()).then(|| (from + PAGE).to_string());
+    let members: String = members.skip(from).take(PAGE).map(|fields| format!("<member>{fields}</member>")).collect();
+    format!("<{name}>{members}</{name}>{}", optional("NextToken", next.as_deref()))
 }

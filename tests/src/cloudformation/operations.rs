@@ -157,6 +157,9 @@ impl<'a> Run<'a> {
             let responses = self.exchange(batch.iter().map(begin).collect(), |index, response| {
                 let (old, new) = &batch[index];
                 stack.set_resource(new, Some(response.physical_id()), &end_status(verb(old), response));
+                if !response.is_success() {
+                    stack.explain(&new.logical_id, response.reason());
+                }
             });
             changes.extend(batch.iter().cloned().zip(responses).map(|((old, resource), response)| {
                 let new = Live { resource, physical_id: response.physical_id().to_owned() };

@@ -5,7 +5,7 @@ use std::time::SystemTime;
 
 use serde_json::{Value, json};
 
-use super::api::ResourceState;
+use super::api::{ResourceState, StackEvent};
 use super::event::stringified;
 use super::operations::Live;
 use super::{Event, Inbox, Resource, Template};
@@ -13,6 +13,8 @@ use crate::front::Front;
 use crate::lambda::Function;
 use crate::wire::new_id;
 use crate::{ACCOUNT, REGION};
+
+const STACK_TYPE: &str = "AWS::CloudFormation::Stack";
 
 pub struct Stack {
     pub(super) id: String,
@@ -60,17 +62,53 @@ impl Stack {
                 stack.updated = Some(SystemTime::now());
             }
         });
+        let itself = Resource::new(&self.name, Value::Null).of_type(STACK_TYPE);
+        self.add_event(&itself, Some(&self.id), status);
     }
 
     /// Sets what ListStackResources shows.
     pub fn set_resource(&self, resource: &Resource, physical_id: Option<&str>, status: &str) {
+        let state = self.add_event(resource, physical_id, status);
+        self.front.stacks.with(&self.id, |stack| stack.resources.insert(resource.logical_id.clone(), state));
+    }
+
+    fn add_event(&self, resource: &Resource, physical_id: Option<&str>, status: &str) -> ResourceState {
         let state = ResourceState {
             kind: resource.kind.clone(),
             physical_id: physical_id.map(str::to_owned),
             status: status.to_owned(),
             updated: SystemTime::now(),
         };
-        self.front.stacks.with(&self.id, |stack| stack.resources.insert(resource.logical_id.clone(), state));
+        let properties = resource.properties.is_object().then(|| self.properties(resource).to_string());
+        let event =
+            StackEvent { logical_id: resource.logical_id.clone(), resource: state.clone(), properties, reason: None };
+        self.front.stacks.with_events(&self.id, |events| events.push(event));
+        state
+    }
+
+    /// Gives the resource's latest event a reason.
+    pub(super) fn explain(&self, logical_id: &str, reason: &str) {
+        self.front.stacks.with_events(&self.id, |events| {
+            let latest = events.iter_mut().rfind(|event| event.logical_id == logical_id);
+            latest.expect("the resource has an event").reason = Some(reason.to_owned());
+        });
+    }
+
+    /// Changes the properties that the events so far show, as CloudFormation does when it cuts, masks or omits them.
+    pub fn edit_event_properties(&self, edit: impl Fn(String) -> Option<String>) {
+        self.front.stacks.with_events(&self.id, |events| {
+            events.iter_mut().for_each(|event| event.properties = event.properties.take().and_then(&edit));
+        });
+    }
+
+    /// Makes this stack a resource of `parent`.
+    pub fn list_in(&self, parent: &Stack, logical_id: &str) {
+        self.nest_in(parent);
+        parent.set_resource(
+            &Resource::new(logical_id, Value::Null).of_type(STACK_TYPE),
+            Some(&self.id),
+            "CREATE_COMPLETE",
+        );
     }
 
     pub fn unlist_resource(&self, logical_id: &str) {

@@ -23,6 +23,8 @@ impl Call {
             "Invoke" => "lambda:InvokeFunction",
             "GetLayerVersionByArn" => "lambda:GetLayerVersion",
             "PutResponse" | "GetLayerContent" => return Vec::new(),
+            // Only the command line asks, so the provider's policy need not allow it.
+            "DescribeStackEvents" => return Vec::new(),
             _ if self.service == Service::S3 => return self.s3_permissions(),
             _ => "unknown:Unknown",
         };

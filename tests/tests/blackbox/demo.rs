@@ -14,13 +14,20 @@ fn demo(site: Option<&Path>) -> (bool, String) {
 fn the_sample_site() {
     let (succeeded, text) = demo(None);
     assert!(succeeded, "{text}");
-    for line in
-        ["written 5 ", "written 1 www/index.html", "Delete Site: SUCCESS", "markers 1 cr-owned:www/:", "removed 5 "]
-    {
+    for line in [
+        "written 5 ",
+        "written 1 www/index.html",
+        "Delete Site: SUCCESS",
+        "markers 1 cr-owned:www/:",
+        "removed 5 ",
+        "deployed (present)",
+        "Published release 1 to s3://site/www/",
+        "missing www/bad-release.txt",
+    ] {
         assert!(text.contains(line), "no {line:?} in\n{text}");
     }
     assert!(text.contains("Update RenamedSite: SUCCESS, Update RenamedSite: SUCCESS"), "{text}");
-    assert_eq!((text.matches("checked 6 ").count(), text.matches("checked 1 ").count()), (4, 1), "{text}");
+    assert_eq!((text.matches("checked 6 ").count(), text.matches("checked 1 ").count()), (5, 1), "{text}");
 }
 
 #[test]

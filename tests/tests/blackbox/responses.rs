@@ -18,6 +18,7 @@ fn the_attributes_of_a_plain_deployment() {
         "Deleted": "0",
         "InvalidationId": "",
         "InvalidationStatus": "None",
+        "Warnings": "",
     });
     assert_eq!(outcome.response().body["Data"], expected);
 }

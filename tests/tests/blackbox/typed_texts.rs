@@ -40,6 +40,7 @@ fn a_bucket_name_with_a_path_names_the_property_for_the_path() {
 #[test]
 fn a_distribution_may_be_an_arn_or_several_but_no_domain() {
     let aws = Testbed::start();
+    ["E1", "E2", "E3"].iter().for_each(|id| aws.cloudfront().set_distribution(id, testbed::Completion::AfterPolls(0)));
     let release = |id| files(&aws, &["a"]).set("DistributionId", id);
     assert_refused(&aws, &release("d111.cloudfront.net"), &["DistributionId", "domain"]);
     deployed(&aws, &release(" arn:aws:cloudfront::123456789012:distribution/E1, E2 E3\n"));
@@ -51,6 +52,7 @@ fn a_distribution_may_be_an_arn_or_several_but_no_domain() {
 #[test]
 fn a_path_that_cloudfront_will_not_clear_is_warned_of() {
     let aws = Testbed::start();
+    aws.cloudfront().set_distribution("E1", testbed::Completion::AfterPolls(0));
     let release = |at: usize, path: &str| files(&aws, &["a"]).prefix(&at.to_string()).set("DistributionPaths", [path]);
     assert_refused(
         &aws,
@@ -141,6 +143,7 @@ fn an_empty_text_deletes_nothing() {
 #[test]
 fn a_deployment_that_prunes_nothing_needs_no_source() {
     let aws = Testbed::start();
+    aws.cloudfront().set_distribution("E1", testbed::Completion::AfterPolls(0));
     aws.site().put("index.html", "x");
     let props = Props::without_sources().set("Prune", false).set("DistributionId", "E1").disposable();
     deployed(&aws, &props).delete().assert_success();

@@ -13,6 +13,7 @@ fn with_a_site(aws: &Testbed) -> Shell {
 #[test]
 fn flags_add_to_the_properties() {
     let aws = Testbed::start();
+    aws.cloudfront().set_distribution("E1", testbed::Completion::AfterPolls(0));
     let shell = with_a_site(&aws);
     shell.write("site.yaml", "Exclude: notes/*\nSystemMetadata: { Cache-Control: old, content-language: de }");
     let flags = "--exclude *.map --include keep.* --cache-control no-cache --distribution-id E1 --strict";

@@ -2,17 +2,22 @@
 //!
 //! With `TESTBED_S3=minio`, tests that call `Testbed::start` use MinIO as the store.
 
+mod checking;
+mod deleting;
 mod deploying;
 mod digests;
 mod flags;
 mod guards;
 mod habits;
+mod history;
 mod library;
 mod owners;
 mod packaging;
+mod previews;
 mod properties;
 #[path = "../answering/relay.rs"]
 mod relay;
+mod rolling_back;
 mod slow_link;
 mod stopping;
 mod support;

@@ -6,18 +6,11 @@ use std::process::{Child, Command, Output, Stdio};
 
 use serde_json::Value;
 use tempfile::TempDir;
-use testbed::{Bucket, Call, Headers, Tags, Testbed};
+pub use testbed::paths::cli_binary as binary;
+use testbed::{Bucket, Call, Headers, Props, Stack, Tags, Testbed};
 
 pub const MIB: usize = 1 << 20;
 pub const NONE: [&str; 0] = [];
-
-/// `TESTBED_CLI`, or the binary that was built beside the tests.
-pub fn binary() -> PathBuf {
-    let built = || testbed::paths::profile_dir().join("bucket-deployer");
-    let path = std::env::var_os("TESTBED_CLI").map_or_else(built, PathBuf::from);
-    assert!(path.exists(), "{} is missing: run `make build`", path.display());
-    path
-}
 
 pub struct Shell {
     home: TempDir,
@@ -125,4 +118,16 @@ pub fn objects(bucket: &Bucket) -> BTreeMap<String, (String, Headers, Tags)> {
         (key, (object.etag, object.headers, object.tags))
     };
     bucket.keys().into_iter().map(describe).collect()
+}
+
+/// A release in which each file holds its own name.
+pub fn files(aws: &Testbed, names: &[&str]) -> Props {
+    aws.release(&names.iter().map(|name| (*name, *name)).collect::<Vec<_>>())
+}
+
+/// The stack `web`, whose resource `Site` has had these releases.
+pub fn stack_after(aws: &Testbed, releases: &[Props]) -> Stack {
+    let mut stack = aws.stack("web");
+    releases.iter().for_each(|release| drop(stack.deploy(release).assert_success()));
+    stack
 }

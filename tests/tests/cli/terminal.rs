@@ -61,6 +61,20 @@ fn only_a_yes_deletes_more_than_half_of_the_files() {
 }
 
 #[test]
+fn a_rollback_and_a_delete_show_their_plan_and_wait_for_a_yes() {
+    let aws = Testbed::start();
+    let shell = Shell::new(&aws);
+    stack_after(&aws, &[files(&aws, &["1"]).prefix("web"), files(&aws, &["2"]).prefix("web")]);
+    aws.site().put("preview/a", "x");
+    for (line, planned) in [("rollback --stack web", "web/2"), ("delete s3://site/preview", "preview/a")] {
+        let screen = on_terminal(&shell, line, "[y/N]", "\n").exits(3, &[]).out;
+        assert!(screen.contains(planned) && aws.site().get(planned).is_some(), "{screen:?}");
+        on_terminal(&shell, line, "[y/N]", "y\n").ok();
+    }
+    assert_eq!(aws.site().keys(), ["web/1"]);
+}
+
+#[test]
 fn the_bar_shows_the_rate_and_the_time_left() {
     let aws = Testbed::start();
     let shell = Shell::new(&aws);

@@ -19,22 +19,29 @@ struct Object {
     place: Place,
     object: ObjectName,
     name: String,
+    pin: Pin,
+}
+
+/// What the first reply has told of the object.
+#[derive(Default)]
+struct Pin {
     etag: String,
     size: u64,
+    modified: Option<i64>,
 }
 
 pub async fn open(aws: &Aws, object: &ObjectName, tail: u64) -> CallResult<Opened> {
     let place = Place { aws: aws.clone(), bucket: object.bucket.clone(), role: Role::Source };
-    let unpinned = Object { place, object: object.clone(), name: object.to_string(), etag: String::new(), size: 0 };
-    let (etag, size, tail) = match tail {
-        0 => unpinned.head().await?,
+    let unpinned = Object { place, object: object.clone(), name: object.to_string(), pin: Pin::default() };
+    let (pin, tail) = match tail {
+        0 => (unpinned.head().await?, Bytes::new()),
         _ => match unpinned.tail(tail).await {
             // An empty object has no last bytes.
             Err(error) if error.code() == "InvalidRange" => Default::default(),
             result => result?,
         },
     };
-    Ok(Opened { source: Arc::new(Object { etag, size, ..unpinned }), tail })
+    Ok(Opened { source: Arc::new(Object { pin, ..unpinned }), tail })
 }
 
 impl Object {
@@ -49,21 +56,28 @@ impl Object {
         client.get_object().bucket(bucket).key(key).set_version_id(version.clone()).range(range)
     }
 
-    async fn head(&self) -> CallResult<(String, u64, Bytes)> {
+    async fn head(&self) -> CallResult<Pin> {
         let ObjectName { bucket, key, version } = &self.object;
         let attempt = |client: Client| async move {
             let reply = client.head_object().bucket(bucket).key(key).set_version_id(version.clone()).send().await?;
-            Ok((reply.e_tag.unwrap_or_default(), reply.content_length.unwrap_or_default().unsigned_abs(), Bytes::new()))
+            let (size, modified) =
+                (reply.content_length.unwrap_or_default().unsigned_abs(), reply.last_modified.map(|time| time.secs()));
+            Ok(Pin { etag: reply.e_tag.unwrap_or_default(), size, modified })
         };
         self.place.run(self.call("HeadObject"), attempt).await
     }
 
-    async fn tail(&self, most: u64) -> CallResult<(String, u64, Bytes)> {
+    async fn tail(&self, most: u64) -> CallResult<(Pin, Bytes)> {
         let attempt = |client: Client| async move {
             let reply = self.get(&client, format!("bytes=-{most}")).send().await?;
             let total = reply.content_range.as_deref().and_then(|range| range.rsplit_once('/')?.1.parse().ok());
             let size: u64 = total.unwrap_or(reply.content_length.unwrap_or_default().unsigned_abs());
-            Ok((reply.e_tag.unwrap_or_default(), size, collect(reply.body, size.min(most)).await?))
+            let pin = Pin {
+                etag: reply.e_tag.unwrap_or_default(),
+                size,
+                modified: reply.last_modified.map(|time| time.secs()),
+            };
+            Ok((pin, collect(reply.body, size.min(most)).await?))
         };
         self.place.run(self.call("GetObject").moving(most), attempt).await
     }
@@ -76,27 +90,31 @@ impl Source for Object {
     }
 
     fn size(&self) -> u64 {
-        self.size
+        self.pin.size
     }
 
     fn etag(&self) -> &str {
-        &self.etag
+        &self.pin.etag
     }
 
     fn object(&self) -> Option<&ObjectName> {
         Some(&self.object)
     }
 
+    fn modified(&self) -> Option<i64> {
+        self.pin.modified
+    }
+
     async fn read(&self, range: Range<u64>) -> CallResult<Bytes> {
         let Range { start, end } = range;
         let attempt = |client: Client| async move {
-            let reply = self.get(&client, format!("bytes={start}-{}", end - 1)).if_match(&self.etag).send().await;
+            let reply = self.get(&client, format!("bytes={start}-{}", end - 1)).if_match(&self.pin.etag).send().await;
             let reply = reply.map_err(Failure::from).map_err(|failure| match failure.code.as_str() {
                 "NoSuchKey" | "NoSuchVersion" | "InvalidRange" => Failure { fault: Fault::Changed, ..failure },
                 _ => failure,
             })?;
             // Some stores ignore If-Match.
-            if reply.e_tag.as_ref().is_some_and(|etag| *etag != self.etag) {
+            if reply.e_tag.as_ref().is_some_and(|etag| *etag != self.pin.etag) {
                 return Err(Failure::new(Fault::Changed, "PreconditionFailed", "the object has another ETag"));
             }
             collect(reply.body, end - start).await

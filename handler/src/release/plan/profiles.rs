@@ -86,13 +86,17 @@ impl Plan {
         if let Some(profile) = &self.kind(at).shared {
             return profile.substitution.clone();
         }
-        let pairs = self.growth(at).map(|_| self.profiles.pairs(self.entries[at].source, &self.class(at)))?;
+        let pairs = self.substituted_pairs(at)?;
         // An automaton fails to build only past billions of states, and an event holds a megabyte at most.
         self.profiles
             .substitutions
             .get(&pairs)
             .cloned()
             .unwrap_or_else(|| Substitution::new(&pairs).ok()?.map(Arc::new))
+    }
+
+    pub(super) fn substituted_pairs(&self, at: usize) -> Option<Pairs> {
+        self.growth(at).map(|_| self.profiles.pairs(self.entries[at].source, &self.class(at)))
     }
 
     /// Whether S3 can make the object by itself, from a source that is not extracted.

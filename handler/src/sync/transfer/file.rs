@@ -6,10 +6,11 @@ use std::sync::{Arc, LazyLock};
 
 use bytes::Bytes;
 
-use super::{Facts, Transfer, Verdict};
+use super::{Comparison, Facts, Transfer, Verdict};
 use crate::cloud::{
     COPY_PART, DROPPED_TAG, Fault, Head, Headers, Layout, MIB, PART, RECORD_TAG, Tags, parse_etag, part_size,
 };
+use crate::properties::guess_beyond_cdk;
 use crate::release::{Extent, HeaderProof, Packing, Plan};
 use crate::run::{Change, Error, Notice, Outcome, Result, lock};
 use crate::sync::Remote;
@@ -111,9 +112,22 @@ impl<'a> File<'a> {
                 }
                 Err(error) => return Err(error),
             }
-            self.shown = self.facts.head.as_ref().map(|head| self.headers().shown_by(&head.headers));
+            self.shown = self.facts.head.as_ref().map(|head| self.has_headers(&head.headers));
         }
         Ok(self.verdict())
+    }
+
+    fn has_headers(&self, found: &Headers) -> bool {
+        let wanted = self.headers();
+        let is_cdks = || {
+            let guess = guess_beyond_cdk(self.plan.entries.name(self.at));
+            let untyped = Headers { content_type: None, ..wanted.as_ref().clone() };
+            guess.is_some() && wanted.content_type.as_deref() == guess && !untyped.contradicted_by(found)
+        };
+        match self.transfer.comparison {
+            Comparison::Proof => wanted.shown_by(found),
+            lenient => !wanted.contradicted_by(found) || (lenient == Comparison::AfterCdk && is_cdks()),
+        }
     }
 
     async fn look(&self) -> Result<Option<Head>> {

@@ -26,6 +26,8 @@ enum Part {
     Compare,
     /// The same over TLS
     Tls,
+    /// One edit among small files, and its rollback by the command line
+    Rollback,
     /// A one-file Create without added latency
     Startup,
     /// The three sites in a function of 128 MB
@@ -58,6 +60,7 @@ fn main() -> Result<()> {
         match part {
             Part::Compare => compare(&mut table, &store(), rounds, quick)?,
             Part::Tls => compare(&mut table, &Options { tls: true, ..store() }, 1, quick)?,
+            Part::Rollback => rollback(&mut table, rounds)?,
             Part::Startup => startup(&mut table, rounds, quick)?,
             Part::Memory => memory(&mut table, rounds)?,
             Part::Scale => scale(&mut table)?,
@@ -98,6 +101,18 @@ fn compare(table: &mut Table, store: &Options, rounds: usize, quick: bool) -> Re
             }
             table.add(format!("{title}: create"), S5CMD, s5cmd(store.clone(), &site)?);
         }
+    }
+    Ok(())
+}
+
+fn rollback(table: &mut Table, rounds: usize) -> Result<()> {
+    let (title, site) = (SITES[0].0, Site::small());
+    let edited = site.edited();
+    for _ in 0..rounds {
+        let mut deployer = Deployer::new(store(), ours(ONE_CORE_MB));
+        deployer.deploy(&site.zip()?)?;
+        table.add(format!("{title}: one edit"), OURS, deployer.deploy_and_check(&edited, &edited.zip()?)?);
+        table.add(format!("{title}: its rollback"), OURS, deployer.roll_back_to(&site)?);
     }
     Ok(())
 }

@@ -1,5 +1,6 @@
 //! One measured deployment, by any of the three tools.
 
+use std::path::PathBuf;
 use std::process::{Command, Stdio};
 use std::time::{Duration, Instant};
 
@@ -121,23 +122,39 @@ impl Deployer {
         site.check(&self.aws.site())?;
         Ok(sample)
     }
+
+    /// Runs the command line's `rollback`, which must bring `site` back.
+    pub fn roll_back_to(&self, site: &Site) -> Result<Sample> {
+        let mut command = pinned_command(&self.aws, paths::cli_binary());
+        command.args(["rollback", "--stack", "bench", "--yes", "--quiet"]).stdout(Stdio::null()).stderr(Stdio::null());
+        measure(command, &self.aws, site)
+    }
 }
 
 /// Uploads the site's files, already unzipped, with s5cmd's defaults.
 pub fn s5cmd(store: Options, site: &Site) -> Result<Sample> {
     let aws = Testbed::with(store);
-    let mut command = Command::new(PINNED[0]);
-    command.args(&PINNED[1..]).arg(paths::tool("s5cmd/bin/s5cmd", "tools-s5cmd"));
+    let mut command = pinned_command(&aws, paths::tool("s5cmd/bin/s5cmd", "tools-s5cmd"));
     command.args(["--endpoint-url", aws.endpoint(), "--log", "error", "cp"]);
     command.arg(site.folder()?.join("*")).arg(format!("s3://{SITE}/"));
-    command.env_clear().env("PATH", "/usr/bin:/bin").envs(aws.client_env()).stdin(Stdio::null());
+    measure(command, &aws, site)
+}
 
-    let (before, started) = (meter::own_cpu(), Instant::now());
+fn pinned_command(aws: &Testbed, program: PathBuf) -> Command {
+    let mut command = Command::new(PINNED[0]);
+    command.args(&PINNED[1..]).arg(program);
+    command.env_clear().env("PATH", "/usr/bin:/bin").envs(aws.client_env()).stdin(Stdio::null());
+    command
+}
+
+/// Runs a command that must leave `site` in the bucket.
+fn measure(mut command: Command, aws: &Testbed, site: &Site) -> Result<Sample> {
+    let (first_call, before, started) = (aws.call_count(), meter::own_cpu(), Instant::now());
     let mut child = command.spawn()?;
     let pid = child.id();
     let ((status, wall), peaks) = meter::sampling(|| vec![pid], || (child.wait(), started.elapsed()));
     let after = meter::own_cpu();
-    ensure!(status?.success(), "s5cmd failed");
+    ensure!(status?.success(), "{command:?} failed");
     site.check(&aws.site())?;
-    Ok(Sample::new(wall, after.1 - before.1, after.0 - before.0, peaks, &aws.calls()))
+    Ok(Sample::new(wall, after.1 - before.1, after.0 - before.0, peaks, &aws.calls_since(first_call)))
 }

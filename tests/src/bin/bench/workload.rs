@@ -95,7 +95,7 @@ impl Site {
     /// Zipped by `bucket-deployer package`.
     pub fn packaged(&self) -> Result<Bytes> {
         cached(&format!("{}-packaged.zip", self.name), |path| {
-            let mut package = Command::new(paths::profile_dir().join("bucket-deployer"));
+            let mut package = Command::new(paths::cli_binary());
             let output = package.arg("package").arg(self.folder()?).arg("--output").arg(path).output()?;
             ensure!(output.status.success(), "packaging failed: {}", String::from_utf8_lossy(&output.stderr));
             Ok(())

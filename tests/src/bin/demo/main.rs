@@ -9,7 +9,7 @@ use std::process::ExitCode;
 
 use anyhow::{Context, Result, ensure};
 use clap::Parser;
-use testbed::{Options, Props, Template, Testbed, Troubles, zip_of};
+use testbed::{MAX_LAG, Options, Props, Template, Testbed, Troubles, zip_of};
 
 use self::check::Expected;
 use self::report::Reporter;
@@ -17,9 +17,10 @@ use self::report::Reporter;
 const PREFIX: &str = "www/";
 const FOREIGN_FILE: &str = "uploads/avatar.png";
 const FOREIGN_CONTENT: &[u8] = b"not ours";
+const BAD_FILE: &str = "bad-release.txt";
 const REJECTED_FILE: &str = "rejected-release.txt";
 
-/// Creates, updates, replaces, rolls back and deletes a deployment on a local stand-in for AWS.
+/// Creates, updates, replaces, rolls back, checks and deletes a deployment on a local stand-in for AWS.
 #[derive(Parser)]
 struct Arguments {
     /// A folder or zip to deploy in place of the sample site
@@ -85,6 +86,19 @@ fn run(arguments: Arguments) -> Result<()> {
     let rejected = aws.upload(zip_of(&[(name, "rejected"), (REJECTED_FILE, "rejected")]));
     reporter.step(title, || stack.deploy(template("RenamedSite", &[&release, &rejected]).then_a_sibling_fails()))?;
     live.check(&bucket)?;
+
+    let bad = aws.upload(zip_of(&[(name, "broken"), (BAD_FILE, "broken")]));
+    reporter.step("A bad release goes out", || stack.deploy(template("RenamedSite", &[&release, &bad])))?;
+    if arguments.rough.is_some() {
+        // The command line will not write while a reply still shows the stack at work.
+        std::thread::sleep(MAX_LAG);
+    }
+    reporter.commands("See what went out when", &aws, &[("history", 0), ("history 3", 0)])?;
+    reporter.commands("Get the previous site back, with no stack update", &aws, &[("rollback --yes", 0)])?;
+    live.check(&bucket)?;
+    reporter.commands("The template still names the bad release, and check says so", &aws, &[("check", 4)])?;
+    reporter.step("Revert the template", || stack.deploy(template("RenamedSite", &[&release, &edit])))?;
+    reporter.commands("The bucket and the stack agree again", &aws, &[("check", 0)])?;
 
     reporter.step("Delete the stack: the last owner takes its files and its marker along", || stack.delete())?;
     foreign.check(&bucket)?;

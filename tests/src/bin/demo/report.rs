@@ -1,10 +1,11 @@
 //! Prints what a step did, as the store saw it.
 
 use std::collections::BTreeSet;
+use std::process::Command;
 use std::time::Instant;
 
-use anyhow::{Result, bail};
-use testbed::{Bucket, Outcome};
+use anyhow::{Result, bail, ensure};
+use testbed::{Bucket, Outcome, Testbed, paths};
 
 const KEYS_SHOWN: usize = 6;
 
@@ -24,8 +25,7 @@ impl Reporter {
     }
 
     pub fn step(&mut self, title: &str, operation: impl FnOnce() -> Outcome) -> Result<Changes> {
-        self.steps += 1;
-        println!("\n{}. {title}", self.steps);
+        self.begin(title);
         let before = self.keys();
         let started = Instant::now();
         let outcome = operation();
@@ -50,6 +50,31 @@ impl Reporter {
         print_row("removed", &changes.removed);
         print_row("markers", &self.bucket.markers().into_keys().collect::<Vec<_>>());
         Ok(changes)
+    }
+
+    /// Runs the command line on the demo's stack. Each line comes with the exit code that it must end with.
+    pub fn commands(&mut self, title: &str, aws: &Testbed, lines: &[(&str, i32)]) -> Result<()> {
+        self.begin(title);
+        for (line, code) in lines {
+            println!("   $ bucket-deployer {line} --stack demo");
+            let mut command = Command::new(paths::cli_binary());
+            let output =
+                command.args(line.split(' ')).args(["--stack", "demo"]).env_clear().envs(aws.client_env()).output()?;
+            String::from_utf8_lossy(&[output.stdout, output.stderr].concat())
+                .lines()
+                .for_each(|line| println!("   {line}"));
+            ensure!(
+                output.status.code() == Some(*code),
+                "it ended with {}, and should have with {code}",
+                output.status
+            );
+        }
+        Ok(())
+    }
+
+    fn begin(&mut self, title: &str) {
+        self.steps += 1;
+        println!("\n{}. {title}", self.steps);
     }
 
     fn keys(&self) -> BTreeSet<String> {

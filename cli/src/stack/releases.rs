@@ -1,0 +1,133 @@
+//! Reads a resource's releases out of its stack's events.
+//!
+//! A release is a Create or an Update that a template asked for. The Update of a rollback is none: it only makes an
+//! earlier release the present one again.
+
+use bucket_deployer::aws::StackEvent;
+use bucket_deployer::{Deployment, Strictness};
+use chrono::{DateTime, SecondsFormat};
+use serde_json::Value;
+
+use crate::failure::{Failure, Result};
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Outcome {
+    InProgress,
+    Deployed,
+    Failed,
+    RolledBack,
+}
+
+impl Outcome {
+    pub fn word(self) -> &'static str {
+        match self {
+            Self::InProgress => "in-progress",
+            Self::Deployed => "deployed",
+            Self::Failed => "failed",
+            Self::RolledBack => "rolled-back",
+        }
+    }
+}
+
+pub struct Release {
+    /// The first release has the number 1.
+    pub number: usize,
+    pub outcome: Outcome,
+    /// The time of its last event, in seconds since the epoch.
+    pub ended: i64,
+    /// Why it failed.
+    pub reason: Option<String>,
+    /// This is `None` if no event carries them, and null if they do not parse.
+    properties: Option<Value>,
+}
+
+pub fn is_of_stack(event: &StackEvent) -> bool {
+    event.resource.physical_id.as_ref() == Some(&event.stack_id)
+}
+
+/// `events` are those of one resource and of the stack itself, from the oldest to the newest.
+pub fn of_events(events: impl Iterator<Item = StackEvent>) -> Vec<Release> {
+    let mut releases: Vec<Release> = Vec::new();
+    // The releases from `committed` on belong to an operation that may still be rolled back.
+    let (mut committed, mut rolls_back) = (0, false);
+    for event in events {
+        let (status, ended) = (event.resource.status.as_str(), event.resource.updated.unwrap_or_default());
+        if is_of_stack(&event) {
+            rolls_back = status.contains("ROLLBACK");
+            for release in
+                releases[committed..].iter_mut().filter(|release| rolls_back && release.outcome != Outcome::Failed)
+            {
+                release.outcome = Outcome::RolledBack;
+            }
+            if status.ends_with("_COMPLETE") {
+                committed = releases.len();
+            }
+            continue;
+        }
+        let outcome = match status {
+            _ if rolls_back => continue,
+            "CREATE_IN_PROGRESS" | "UPDATE_IN_PROGRESS" => Outcome::InProgress,
+            "CREATE_COMPLETE" | "UPDATE_COMPLETE" => Outcome::Deployed,
+            "CREATE_FAILED" | "UPDATE_FAILED" => Outcome::Failed,
+            _ => continue,
+        };
+        let open = releases.pop_if(|release| release.outcome == Outcome::InProgress);
+        let properties = event.properties.map(|text| serde_json::from_str(&text).unwrap_or_default());
+        let properties =
+            [open.and_then(|open| open.properties), properties].into_iter().flatten().max_by_key(Value::is_object);
+        let reason = event.reason.filter(|_| outcome == Outcome::Failed);
+        committed = committed.min(releases.len());
+        releases.push(Release { number: releases.len() + 1, outcome, ended, reason, properties });
+    }
+    releases
+}
+
+impl Release {
+    pub fn time(&self) -> String {
+        DateTime::from_timestamp(self.ended, 0).unwrap_or_default().to_rfc3339_opts(SecondsFormat::Secs, true)
+    }
+
+    /// The properties, unless a deployment with them could publish something other than the release did.
+    pub fn properties(&self) -> Result<&Value> {
+        let problem = match &self.properties {
+            None => "are not in the stack's events".to_owned(),
+            Some(properties @ Value::Object(fields)) => {
+                match fields.iter().find(|(name, value)| *name != "ServiceToken" && is_masked(value)) {
+                    Some((name, _)) => {
+                        format!("are masked in the stack's events: {name} has a NoEcho value or a dynamic reference")
+                    }
+                    None => return Ok(properties),
+                }
+            }
+            Some(_) => "are cut short in the stack's events".to_owned(),
+        };
+        Err(Failure::input(format!(
+            "The properties of release {} {problem}. Only a stack update can use them",
+            self.number
+        )))
+    }
+
+    pub fn deployment(&self) -> Result<Deployment> {
+        let invalid =
+            |error| Failure::input(format!("The properties of release {} cannot be used. {error}", self.number));
+        Deployment::parse(self.properties()?, Strictness::Lenient).map_err(invalid)
+    }
+
+    /// The deployment with whatever is masked left so, which is enough to name its sources.
+    pub fn outline(&self) -> Option<Deployment> {
+        Deployment::parse(self.properties.as_ref()?, Strictness::Lenient).ok()
+    }
+}
+
+/// CloudFormation shows a secret as four asterisks. A file may well have a longer row of them, as in a comment.
+fn is_masked(value: &Value) -> bool {
+    match value {
+        Value::String(text) => {
+            let is_all_stars = text.len() > 3 && text.bytes().all(|byte| byte == b'*');
+            is_all_stars || text.split(|c| c != '*').any(|stars| stars.len() == 4) || text.contains("{{resolve:ssm:")
+        }
+        Value::Array(items) => items.iter().any(is_masked),
+        Value::Object(fields) => fields.values().any(is_masked),
+        _ => false,
+    }
+}
