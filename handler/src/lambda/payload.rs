@@ -169,4 +169,19 @@ mod tests {
             json!(["Transfer", "Invalidate", "Sha256"])
         );
     }
+
+    #[test]
+    fn its_optional_parts_are_read_and_written_whole() {
+        let passes = json!({
+            "Waited": true, "Counted": { "Files": 9, "Deletes": 2, "Examples": ["a"], "After": "m" }, "MayPrune": true,
+            "Coverage": "Overlaps", "Recorded": [1, 40], "Warnings": ["why"]
+        });
+        let keys = json!({ "Count": 11, "First": ["a"] });
+        let tally = json!({ "Written": keys, "Deleted": keys, "Unchanged": 3, "Spared": 4, "Bytes": 5, "Warnings": 1 });
+        let stored =
+            json!({ "Version": 1, "Invocation": 2, "StartedAt": 1, "Cursor": { "Passes": passes }, "Tally": tally });
+        let payload = Payload::parse(json!({ "RequestType": "Create", "Continuation": stored }), 0).unwrap();
+        let written = serde_json::to_value(payload.continuation).unwrap();
+        assert_eq!((&written["Cursor"]["Passes"], &written["Tally"]), (&passes, &tally));
+    }
 }

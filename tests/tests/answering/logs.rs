@@ -74,7 +74,8 @@ fn at_the_error_level_only_a_failure_is_logged() {
     create(&aws, &function, &files(&aws, &["a"])).answer().assert_success();
     assert_eq!(function.logs(), "");
     let response = create(&aws, &function, &Props::from_keys(&["missing.zip"])).answer();
-    assert_eq!(with_message(&lines(&function), "summary")[0]["reason"], response.reason());
+    let (reason, _) = response.reason().split_once(" (log group ").unwrap();
+    assert_eq!(with_message(&lines(&function), "summary")[0]["reason"], reason);
 }
 
 fn with_secrets(aws: &Testbed) -> Props {
@@ -151,6 +152,7 @@ fn no_secret_comes_out_of_a_property_of_the_wrong_shape() {
 fn the_summary_and_the_warnings_cover_every_invocation() {
     let aws = Testbed::embedded();
     let function = short_function(&aws);
+    aws.cloudfront().set_distribution("E1", testbed::Completion::AfterPolls(0));
     aws.site().put("stale", "x");
     stall(&aws, |invocation, call| invocation == 1 && call.key == "index.html");
     let props = files(&aws, &[".env", "index.html"]).set("DistributionId", "E1");
