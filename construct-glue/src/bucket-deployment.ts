@@ -13,6 +13,10 @@ import { distributionIds, late, resourceProperties } from './private/properties'
 import type { BucketDeploymentProps } from './props';
 import { BucketDeploymentProvider } from './provider';
 
+/** From this many deployments with a provider of their own, a stack is told how to share one. */
+const MANY_PROVIDERS = 5;
+const ownProviders = new WeakMap<Stack, number>();
+
 /** Fills an S3 bucket from zip files, folders and text. It takes the place of the CDK's construct of the same name. */
 export class BucketDeployment extends Construct {
   /** The function that does the work, with its role and logs. Other deployments may share it. */
@@ -162,7 +166,17 @@ export class BucketDeployment extends Construct {
  * and depending on a bucket or key whose policy names `handlerRole` would be a cycle.
  */
 function ownProvider(deployment: Construct, props: BucketDeploymentProps): BucketDeploymentProvider {
-  return new BucketDeploymentProvider(Stack.of(deployment), idInStack(deployment, 'Provider'), props);
+  const stack = Stack.of(deployment);
+  const count = (ownProviders.get(stack) ?? 0) + 1;
+  ownProviders.set(stack, count);
+  if (count === MANY_PROVIDERS) {
+    // This is no warning, which would fail `cdk synth --strict` for an app that works.
+    Annotations.of(stack).addInfo(
+      'Each BucketDeployment here has two functions of its own, and takes about 10 of the 500 resources that a stack may hold. ' +
+        'To share them, call BucketDeploymentProvider.forStack(this) before the first deployment.',
+    );
+  }
+  return new BucketDeploymentProvider(stack, idInStack(deployment, 'Provider'), props);
 }
 
 function providerHash(deployment: Construct, provider: BucketDeploymentProvider): string {

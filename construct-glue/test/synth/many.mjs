@@ -44,6 +44,29 @@ describe("a stack's provider", () => {
     assert.throws(() => deploy(stack, { reporter: false }), /reporter cannot be combined with the shared provider Stack\/BucketDeployer/);
   });
 
+  it('is recommended once to a stack of five or more deployments without one', () => {
+    const advice = (count) => {
+      const stack = newStack();
+      Array.from({ length: count }, (_, index) => deploy(stack, {}, { id: `Site${index}` }));
+      const { messages } = stack.node.root.synth().getStackArtifact(stack.artifactId);
+      return messages.filter(({ entry }) => String(entry.data).includes('forStack')).map(({ level }) => level);
+    };
+    assert.deepEqual([4, 5, 7].map(advice), [[], ['info'], ['info']]);
+  });
+
+  it('keeps a stack as small as the manual says', () => {
+    const resources = (count, isShared) => {
+      const stack = newStack();
+      const destinationBucket = imported(stack);
+      if (isShared) {
+        forStack(stack);
+      }
+      Array.from({ length: count }, (_, index) => deploy(stack, { destinationBucket, destinationKeyPrefix: `p${index}` }, { id: `Site${index}` }));
+      return Object.keys(template(stack).Resources).length;
+    };
+    assert.deepEqual([resources(15, true), resources(50, true), resources(15, false)], [24, 59, 150]);
+  });
+
   it('is missed with a warning by a deployment that came before it', () => {
     const stack = newStack();
     deploy(stack);
