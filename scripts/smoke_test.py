@@ -65,11 +65,11 @@ def expect(holds: bool, claim: str) -> None:
     print(f"ok: {claim}", flush=True)
 
 
-def replace(path: Path, old: str, new: str) -> None:
+def replace(path: Path, old: str, new: str, count: int = 1) -> None:
     text = path.read_text()
     if old not in text:
         raise SmokeFailure(f"the example's {path.name} holds {old!r}")
-    path.write_text(text.replace(old, new, 1))
+    path.write_text(text.replace(old, new, count))
 
 
 class Site:
@@ -161,7 +161,7 @@ def check_abac(site: Site, live: dict[str, bytes]) -> None:
     expect(readable, "GetBucketTagging shows the marker under ABAC")
 
     replace(site.template, "\n  Deployment:\n", "\n  Renamed:\n")
-    replace(site.template, "Deployment.Uploaded", "Renamed.Uploaded")
+    replace(site.template, "!GetAtt Deployment.", "!GetAtt Renamed.", count=-1)
     expect(site.sam("deploy"), "the deployment is renamed under ABAC")
     expect(site.markers() != markers, "the new marker takes the old one's place")
     expect(site.written() == before, "no file is rewritten")
