@@ -13,8 +13,9 @@ It is brought closer to CloudFormation where the tests depend on that:
 
 - A bucket gets its `Tags` and its stack's system tags, and cannot be deleted while it has objects.
 - Nested stacks can be updated, and deleted by `sam delete`. They show their root, and that
-  they are being deleted.
-- The deletes of an update's cleanup show in the stack's events.
+  they are being deleted. Their resources with `DeletionPolicy: Retain` outlive them.
+- The deletes of an update's cleanup show in the stack's status and events.
+- A resource is listed as UPDATE_IN_PROGRESS while a rollback updates it.
 - Policies see each request as HTTPS, without which the CDK's asset bucket denies all.
 - GetLayerVersionByArn needs `lambda:GetLayerVersion` on that version, and not `lambda:ListLayers`.
 - Invalidations complete at once, except while their distribution has the tag `hold-invalidations`.
@@ -171,26 +172,70 @@ def mend_nested_stack_descriptions() -> None:
     cloudformation._ACTION_HANDLERS["DescribeStacks"] = describe_with_roots
 
 
-def record_cleanup_events() -> None:
+def retain_in_nested_stacks() -> None:
+    from ministack.services import cloudformation
+    from ministack.services.cloudformation import provisioners
+
+    handlers = provisioners._RESOURCE_HANDLERS["AWS::CloudFormation::Stack"]
+    delete = handlers["delete"]
+
+    def delete_unless_retained(physical_id: str, properties: Properties) -> None:
+        stack = cloudformation._stacks.get(provisioners._nested_stack_lookup_name(physical_id), {})
+        for logical_id, resource in stack.get("_template", {}).get("Resources", {}).items():
+            if resource.get("DeletionPolicy") == "Retain":
+                stack["_resources"].pop(logical_id, None)
+        delete(physical_id, properties)
+
+    handlers["delete"] = delete_unless_retained
+
+
+def list_rollback_updates() -> None:
+    """The handler takes a rollback's Update for a late copy unless its resource is in progress."""
+    from ministack.services import cloudformation
+    from ministack.services.cloudformation import stacks
+
+    revert = stacks._revert_update
+
+    async def revert_visibly(stack_id: str, name: str, logical_id: str, *rest: Any) -> None:
+        row = cloudformation._stacks[name]["_resources"].get(logical_id, {})
+        row.update(ResourceStatus="UPDATE_IN_PROGRESS", Timestamp=stacks.now_iso())
+        status = "UPDATE_FAILED"
+        try:
+            await revert(stack_id, name, logical_id, *rest)
+            status = "UPDATE_COMPLETE"
+        finally:
+            row.update(ResourceStatus=status, Timestamp=stacks.now_iso())
+
+    stacks._revert_update = revert_visibly
+
+
+def show_cleanup() -> None:
     from ministack.services import cloudformation
     from ministack.services.cloudformation import stacks
 
     delete = stacks._delete_resource
 
-    def delete_with_events(
+    def delete_visibly(
         kind: str, physical_id: str, properties: Properties, name: str, logical_id: str
     ) -> None:
+        stack = cloudformation._stacks[name]
+        # ministack cleans up under this status, and has events for its other deletes.
+        if stack["StackStatus"] != "UPDATE_IN_PROGRESS":
+            delete(kind, physical_id, properties, name, logical_id)
+            return
+
         def record(status: str) -> None:
-            stack = cloudformation._stacks[name]
-            # ministack cleans up under this status, and has events for its other deletes.
-            if stack["StackStatus"] == "UPDATE_IN_PROGRESS":
-                stacks._add_event(stack["StackId"], name, logical_id, kind, status, "", physical_id)
+            stacks._add_event(stack["StackId"], name, logical_id, kind, status, "", physical_id)
 
-        record("DELETE_IN_PROGRESS")
-        delete(kind, physical_id, properties, name, logical_id)
-        record("DELETE_COMPLETE")
+        stack["StackStatus"] = "UPDATE_COMPLETE_CLEANUP_IN_PROGRESS"
+        try:
+            record("DELETE_IN_PROGRESS")
+            delete(kind, physical_id, properties, name, logical_id)
+            record("DELETE_COMPLETE")
+        finally:
+            stack["StackStatus"] = "UPDATE_IN_PROGRESS"
 
-    stacks._delete_resource = delete_with_events
+    stacks._delete_resource = delete_visibly
 
 
 def allow_slow_invalidations() -> None:
@@ -289,7 +334,9 @@ def main() -> None:
         mend_buckets()
         mend_nested_stacks(port)
         mend_nested_stack_descriptions()
-        record_cleanup_events()
+        retain_in_nested_stacks()
+        list_rollback_updates()
+        show_cleanup()
         allow_slow_invalidations()
         mend_layer_rights()
         count_loopback_as_https()
