@@ -3,6 +3,9 @@ MINISTACK := $(TOOLS)/ministack/installed
 CARGO_LAMBDA := $(TOOLS)/cargo-lambda/installed
 PY := $(TOOLS)/python/bin
 
+# The tools are installed without bytecode. If they could not cache it, each call of `sam` would compile them again.
+unexport PYTHONDONTWRITEBYTECODE
+
 .PHONY: python-tools ministack cargo-lambda package-lambda test-template lint-template lint-python
 
 python-tools: $(PYTHON_TOOLS)

@@ -187,7 +187,9 @@ def test_a_bucket_outside_the_policy_is_denied_and_the_log_shows_it(
     denials: Callable[[], list[str]],
 ) -> None:
     site = {"Site": release(FIRST)}
-    stack = deploy(site, "ROLLBACK_COMPLETE", DestinationBucketArns="arn:aws:s3:::another")
+    # A denial is retried for a fifth of the function's time, in case the right is new.
+    parameters = {"DestinationBucketArns": "arn:aws:s3:::another", "Timeout": 20}
+    stack = deploy(site, "ROLLBACK_COMPLETE", **parameters)
     assert "AccessDenied" in stack.failures()
     assert any(f"on arn:aws:s3:::{bucket}" in line for line in denials())
     assert cloud.files(bucket) == {}
