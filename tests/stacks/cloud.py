@@ -62,6 +62,7 @@ class Cloud:
         environment = os.environ | {
             "AWS_ENDPOINT_URL": self.endpoint,
             "PATH": f"{tools}{os.pathsep}{os.environ['PATH']}",
+            "PYTHONPATH": str(Path(__file__).with_name("quick_waiters")),
         }
         return subprocess.run(
             command,
