@@ -170,6 +170,19 @@ def test_a_nested_deployment_may_read_its_root_stack(
     assert cloud.files(bucket) == {}
 
 
+def test_a_delete_that_comes_while_the_stack_shows_an_update_still_cleans_up(
+    cloud: Cloud, provider_url: str, bucket: str, release: Callable[..., dict]
+) -> None:
+    """In a nested stack, ministack cleans up under UPDATE_IN_PROGRESS."""
+    root = cloud.stack(bucket)
+    for number, resources in enumerate([{"Site": release(FIRST, RetainOnDelete=False)}, {}]):
+        inner = json.dumps(with_provider(provider_url, bucket, resources))
+        url = f"{cloud.endpoint}/{ARTIFACTS}/{cloud.upload(f'{bucket}/{number}.json', inner)}"
+        nested = {"Type": "AWS::CloudFormation::Stack", "Properties": {"TemplateURL": url}}
+        root.deploy({"Resources": {"Inner": nested}})
+        assert cloud.files(bucket) == (FIRST if resources else {})
+
+
 def test_stack_arns_without_the_root_deny_that_read(
     bucket: str, nest: Callable[..., Stack], denials: Callable[[], list[str]]
 ) -> None:
