@@ -5,7 +5,7 @@ import { join } from 'node:path';
 import { after, afterEach, before, describe, it } from 'node:test';
 import { waitUntilStackCreateComplete, waitUntilStackDeleteComplete } from '@aws-sdk/client-cloudformation';
 import { describeExample } from './stacks/example.mjs';
-import { Cloud, OLDEST_CDK, TOOLS, folder, installApp, newest, packaged, run, scratch } from './stacks/support.mjs';
+import { Cloud, NEWEST_PYTHON_CDK, OLDEST_CDK, TOOLS, folder, installApp, packaged, run, scratch } from './stacks/support.mjs';
 
 let cloud;
 
@@ -207,7 +207,7 @@ describe("a stack on the CDK's construct, with retainOnDelete: false", () => {
 describe('the wheel', () => {
   before(() => run('python3', ['-m', 'venv', 'venv']));
 
-  for (const requirement of [`aws-cdk-lib==${OLDEST_CDK}`, newest('aws-cdk-lib').replace('@', '==')]) {
+  for (const requirement of [OLDEST_CDK, NEWEST_PYTHON_CDK].map((version) => `aws-cdk-lib==${version}`)) {
     it(`synthesizes from Python, with ${requirement}`, async () => {
       await run('venv/bin/pip', ['install', '--quiet', '--no-compile', packaged('.whl'), requirement]);
       const env = { CDK_VALIDATION: 'false', JSII_RUNTIME_PACKAGE_CACHE: 'disabled', TMPDIR: scratch };

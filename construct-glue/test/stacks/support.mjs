@@ -17,8 +17,11 @@ export const TOOLS = join(CONSTRUCT, '../.tools');
 const MANIFEST = JSON.parse(readFileSync(join(CONSTRUCT, 'package.json')));
 export const OLDEST_CDK = MANIFEST.peerDependencies['aws-cdk-lib'].replace('^', '');
 
+/** This is pinned apart from npm's newest, which may not be on PyPI yet. */
+export const NEWEST_PYTHON_CDK = '2.275.0';
+
 /** A package with the newest version that we test, as `name@version`. */
-export const newest = (name) => MANIFEST.devDependencies[`${name}-newest`].replace('npm:', '');
+const newest = (name) => MANIFEST.devDependencies[`${name}-newest`].replace('npm:', '');
 
 /** The packages under test. CONSTRUCT_PACKAGES names a folder with others, such as dist/. */
 export function packaged(extension) {
