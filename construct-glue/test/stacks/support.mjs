@@ -1,16 +1,10 @@
 import assert from 'node:assert/strict';
-import { execFile, spawn } from 'node:child_process';
-import { once } from 'node:events';
-import { cpSync, mkdirSync, mkdtempSync, openSync, readFileSync, readdirSync, rmSync, writeFileSync } from 'node:fs';
-import { devNull, tmpdir } from 'node:os';
+import { execFile } from 'node:child_process';
+import { cpSync, mkdirSync, mkdtempSync, readFileSync, readdirSync, rmSync, writeFileSync } from 'node:fs';
+import { tmpdir } from 'node:os';
 import { dirname, join, resolve } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { promisify } from 'node:util';
-import { CloudFormation } from '@aws-sdk/client-cloudformation';
-import { CloudFront } from '@aws-sdk/client-cloudfront';
-import { CloudWatchLogs } from '@aws-sdk/client-cloudwatch-logs';
-import { Lambda } from '@aws-sdk/client-lambda';
-import { S3 } from '@aws-sdk/client-s3';
 
 export const CONSTRUCT = fileURLToPath(new URL('../..', import.meta.url));
 export const TOOLS = join(CONSTRUCT, '../.tools');
@@ -50,8 +44,12 @@ export function folder(files) {
   return root;
 }
 
-/** Makes the scratch folder, which is outside the checkout, an app that has installed the tarball. */
-export async function installApp() {
+let installed;
+
+/** Makes the scratch folder, which is outside the checkout, an app that has installed the tarball. All suites share it. */
+export const installApp = () => (installed ??= install());
+
+async function install() {
   cpSync(join(CONSTRUCT, 'test/app'), scratch, { recursive: true });
   cpSync(join(CONSTRUCT, 'examples/site'), join(scratch, 'example'), { recursive: true });
   const migration = readFileSync(join(scratch, 'migration.ts'), 'utf8');
@@ -67,102 +65,4 @@ export async function installApp() {
   await run(join(CONSTRUCT, 'node_modules/.bin/tsc'), [...options, ...apps]).catch((error) => {
     throw new Error(error.stdout);
   });
-}
-
-const LOG = join(scratch, 'ministack.log');
-
-/** ministack on loopback, with the real `cdk` pointed at it. */
-export class Cloud {
-  static async start() {
-    const server = spawn(join(TOOLS, 'ministack/bin/python'), [join(CONSTRUCT, '../scripts/run_ministack.py')], {
-      stdio: ['ignore', 'pipe', openSync(LOG, 'w')],
-    });
-    const port = await new Promise((started, failed) => {
-      server.stdout.once('data', (line) => started(Number(line)));
-      server.once('error', failed).once('exit', () => failed(new Error(readFileSync(LOG, 'utf8'))));
-    });
-    return new Cloud(server, `http://127.0.0.1:${port}`);
-  }
-
-  constructor(server, endpoint) {
-    this.server = server;
-    this.endpoint = endpoint;
-    this.checked = { time: 0, length: 0 };
-    const credentials = { accessKeyId: 'test', secretAccessKey: 'test' };
-    const config = { endpoint, credentials, region: 'us-east-1', defaultsMode: 'standard' };
-    this.s3 = new S3({ ...config, forcePathStyle: true, responseChecksumValidation: 'WHEN_REQUIRED' });
-    this.cloudformation = new CloudFormation(config);
-    this.cloudfront = new CloudFront(config);
-    this.lambda = new Lambda(config);
-    this.logs = new CloudWatchLogs(config);
-  }
-
-  async stop() {
-    if (this.server.kill()) {
-      await once(this.server, 'exit');
-    }
-  }
-
-  cdk(args, context = {}) {
-    const values = Object.entries(context).flatMap(([name, value]) => ['--context', `${name}=${value}`]);
-    return run(join(CONSTRUCT, 'node_modules/.bin/cdk'), [...args, ...values, '--no-notices', '--no-version-reporting'], {
-      AWS_ACCESS_KEY_ID: 'test',
-      AWS_SECRET_ACCESS_KEY: 'test',
-      AWS_REGION: 'us-east-1',
-      AWS_ENDPOINT_URL: this.endpoint,
-      AWS_EC2_METADATA_DISABLED: 'true',
-      AWS_CONFIG_FILE: devNull,
-      AWS_SHARED_CREDENTIALS_FILE: devNull,
-      CDK_DISABLE_CLI_TELEMETRY: 'true',
-      CDK_DISABLE_VERSION_CHECK: '1',
-      CDK_HOME: join(scratch, 'cdk-home'),
-    });
-  }
-
-  deploy(app, context, ...flags) {
-    return this.cdk(['deploy', '--app', `node ${app}.js`, '--require-approval', 'never', ...flags], context);
-  }
-
-  destroy(app, context) {
-    return this.cdk(['destroy', '--app', `node ${app}.js`, '--force'], context);
-  }
-
-  async listing(Bucket) {
-    return (await this.s3.listObjectsV2({ Bucket })).Contents ?? [];
-  }
-
-  /** The text of each object, by key. */
-  async files(Bucket) {
-    const read = async ({ Key }) => [Key, await (await this.s3.getObject({ Bucket, Key })).Body.transformToString()];
-    return Object.fromEntries(await Promise.all((await this.listing(Bucket)).map(read)));
-  }
-
-  async markers(Bucket) {
-    const { TagSet } = await this.s3.getBucketTagging({ Bucket }).catch((error) => {
-      assert.equal(error.name, 'NoSuchTagSet');
-      return { TagSet: [] };
-    });
-    return TagSet.map(({ Key }) => Key).filter((key) => key.includes('cr-owned'));
-  }
-
-  /** The refusals since the last call. ministack's log has those of functions whose own logs have gone with their stack. */
-  async denials() {
-    const { logGroups } = await this.logs.describeLogGroups({});
-    const startTime = this.checked.time;
-    const pages = await Promise.all(logGroups.map(({ logGroupName }) => this.logs.filterLogEvents({ logGroupName, startTime })));
-    const log = readFileSync(LOG, 'utf8');
-    const refusals = log.slice(this.checked.length).match(/^AccessDenied:.*/gm) ?? [];
-    this.checked = { time: Date.now(), length: log.length };
-    return [...refusals, ...pages.flatMap(({ events }) => events.map(({ message }) => message)).filter((line) => line.includes('AccessDenied'))];
-  }
-
-  async stack(StackName) {
-    const [{ StackStatus, Outputs = [] }] = (await this.cloudformation.describeStacks({ StackName })).Stacks;
-    const { StackResourceSummaries } = await this.cloudformation.listStackResources({ StackName });
-    return {
-      status: StackStatus,
-      outputs: Object.fromEntries(Outputs.map((output) => [output.OutputKey, output.OutputValue])),
-      physicalIds: Object.fromEntries(StackResourceSummaries.map((each) => [each.LogicalResourceId, each.PhysicalResourceId])),
-    };
-  }
 }
