@@ -70,13 +70,14 @@ pub fn may_delete(
         return Deletion::Kept(doubt);
     }
     let prefix = &deployment.destination.prefix;
-    let is_enclosed = snapshot.tags.as_ref().is_ok_and(|tags| HiddenOwners::of(tags).is_some())
-        || owners.others.iter().any(|owner| !goes_too(owner, snapshot) && owner.scope.holds(prefix.as_str()));
+    // In an overlap with an owner that stays, each deployment may delete only the keys that it has recorded.
+    let has_overlap = snapshot.tags.as_ref().is_ok_and(|tags| HiddenOwners::of(tags).is_some())
+        || owners.others.iter().any(|owner| !goes_too(owner, snapshot) && owner.scope.may_overlap(prefix));
     let blocks = |owner: &&Owner| match owner.standing {
         OwnerKind::Departed => false,
         // Leave our files to it only if it will take them all, or the order of Deletes would matter.
         OwnerKind::Claimed { sweeps, .. } if goes_too(owner, snapshot) => {
-            sweeps && !is_enclosed && owner.scope.is(prefix) && deployment.delete_scope != DeleteScope::Prefix
+            sweeps && !has_overlap && owner.scope.is(prefix) && deployment.delete_scope != DeleteScope::Prefix
         }
         _ => owner.scope.is(prefix) || (owner.same_stack && owner.scope.holds(prefix.as_str())),
     };
