@@ -1,7 +1,7 @@
 TOOLS := $(CURDIR)/.tools
 
 .DEFAULT_GOAL := help
-.PHONY: help build demo test lint lint-rust package bench tools-s5cmd schema
+.PHONY: help build check demo test lint lint-rust package bench tools-s5cmd schema
 
 include tests/tests.mk handler/fuzz/fuzz.mk template/template.mk construct-glue/construct.mk
 

@@ -6,6 +6,12 @@ RELEASE_0_1 := cb2794a42977c1b15c8c432aa34e354555c9a1d3
 demo: build ## Deploy, update, replace, roll back and delete a site on the stand-in (SITE=folder or zip, ROUGH=seed)
 	@"$${CARGO_TARGET_DIR:-target}/debug/demo" $(if $(SITE),"$(SITE)") $(if $(ROUGH),--rough "$(ROUGH)")
 
+# Most tests spend their time waiting, so many more run at once than there are cores.
+export RUST_TEST_THREADS ?= 8
+
+check: build tools-cdk-handler ## Run the quick tests
+	cargo test --workspace --locked $(QUICK)
+
 test-rust: build tools-minio tools-cdk-handler ## Run the Rust tests, with the embedded S3
 	rm -rf "$${CARGO_TARGET_DIR:-target}/request-log"
 	cargo test --workspace --locked

@@ -8,8 +8,8 @@ use futures::future::join_all;
 use tokio::time::{Instant, sleep, timeout};
 
 use super::monitor::{is_unavailable, read_stack};
-use super::{Identity, Liveness, Marker, OtherStacks, OwnershipSnapshot, StackMonitor, StackPhase, Timing};
-use crate::cloud::{Arn, Bucket, CallResult, Cloud, Event, Tags};
+use super::{Identity, Liveness, Marker, OtherStacks, OwnerKind, Owners, OwnershipSnapshot, StackMonitor, StackPhase, Timing};
+use crate::cloud::{Arn, Bucket, CallResult, Cloud, Event, StackResource, Tags};
 use crate::properties::Scope;
 use crate::run::{Result, lock};
 
@@ -35,6 +35,8 @@ pub(crate) struct Evidence<'a> {
     /// The tags of the claims that have been proven dead by more than one reading, or by another stack's state.
     proven_dead: Mutex<BTreeSet<String>>,
     last_tags: Mutex<Tags>,
+    /// The resources whose claim was found gone while their status showed no Delete, and that have been waited for.
+    waited_for: Mutex<BTreeSet<String>>,
 }
 
 impl<'a> Evidence<'a> {
@@ -46,6 +48,7 @@ impl<'a> Evidence<'a> {
             timing,
             proven_dead: Mutex::default(),
             last_tags: Mutex::default(),
+            waited_for: Mutex::default(),
         }
     }
 
@@ -54,7 +57,7 @@ impl<'a> Evidence<'a> {
         let mut snapshot = self.read_once(bucket, me, max_age).await?;
         let mut suspects = self.note_dead(&mut snapshot, me);
         suspects.retain(|marker| marker.key.scope.may_overlap(&me.destination.prefix));
-        if !suspects.is_empty() {
+        if self.has_lagging_row(&snapshot, me) || !suspects.is_empty() {
             sleep(self.timing.lag()).await;
             snapshot = self.read_once(bucket, me, Duration::ZERO).await?;
             let confirmed = snapshot.gone_from_own_stack(me).into_iter().filter(|marker| suspects.contains(marker));
@@ -88,6 +91,21 @@ impl<'a> Evidence<'a> {
             }
         };
         let _ = timeout(2 * self.timing.settle(), search).await;
+    }
+
+    /// Whether, in a teardown, a neighbour has given up its claim before its status shows its Delete.
+    fn has_lagging_row(&self, snapshot: &OwnershipSnapshot, me: &Identity) -> bool {
+        let Some(stack) = snapshot.stack.as_ref().filter(|stack| stack.goes_whole() && snapshot.tags.is_ok()) else {
+            return false;
+        };
+        let has_claimed = |row: &StackResource| row.id().is_some_and(|id| id.own().is_some_and(|id| id.claimed));
+        let mut others = Owners::of(snapshot, me).others;
+        others.retain(|owner| {
+            owner.standing == OwnerKind::Unmarked
+                && owner.scope.may_overlap(&me.destination.prefix)
+                && stack.row(&owner.name).is_some_and(|row| has_claimed(row) && !row.state().is_removed())
+        });
+        others.into_iter().filter(|owner| lock(&self.waited_for).insert(owner.name.clone())).count() > 0
     }
 
     fn prove_dead(&self, snapshot: &mut OwnershipSnapshot, marker: Marker) {

@@ -3,14 +3,15 @@
 //! Any error leaves the answer unknown, and an owner of whom nothing is known counts as alive and at work.
 
 use std::collections::HashMap;
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, OnceLock};
 use std::time::Duration;
 
 use tokio::sync::OnceCell;
 use tokio::time::{Instant, sleep, sleep_until};
 
+use super::monitor::is_unavailable;
 use super::{Marker, StackEnd, Timing};
-use crate::cloud::{Arn, Cloud, StackResource};
+use crate::cloud::{Arn, CallError, Cloud, StackResource};
 use crate::run::lock;
 
 const BETWEEN_CALLS: Duration = Duration::from_millis(300);
@@ -46,11 +47,17 @@ pub(crate) struct OtherStacks<'a> {
     timing: Timing,
     next_call: Mutex<Instant>,
     answers: Mutex<HashMap<String, Arc<Answers>>>,
+    outage: OnceLock<CallError>,
 }
 
 impl<'a> OtherStacks<'a> {
     pub fn new(cloud: &'a dyn Cloud, account: Option<&'a str>, timing: Timing) -> Self {
-        Self { cloud, account, timing, next_call: Mutex::new(Instant::now()), answers: Mutex::default() }
+        Self { cloud, account, timing, next_call: Mutex::new(Instant::now()), answers: Mutex::default(), outage: OnceLock::new() }
+    }
+
+    /// The first passing error that has left an answer unknown.
+    pub fn outage(&self) -> Option<CallError> {
+        self.outage.get().cloned()
     }
 
     /// Whether the resource behind a claim still exists.
@@ -108,7 +115,7 @@ impl<'a> OtherStacks<'a> {
             return Status::Unknown;
         }
         self.wait_for_turn().await;
-        match self.cloud.stack(stack).await {
+        match self.cloud.stack(stack).await.inspect_err(|error| self.note(error)) {
             Ok(Some(stack)) => StackEnd::of(&stack.status).map_or(Status::Busy, Status::Ended),
             Ok(None) if self.account.is_some() => Status::Missing,
             _ => Status::Unknown,
@@ -117,9 +124,15 @@ impl<'a> OtherStacks<'a> {
 
     async fn holders(&self, stack: &str) -> Option<Vec<String>> {
         self.wait_for_turn().await;
-        let resources = self.cloud.stack_resources(stack).await.ok()?;
+        let resources = self.cloud.stack_resources(stack).await.inspect_err(|error| self.note(error)).ok()?;
         let live = resources.iter().filter(|resource| !resource.is_deleted());
         Some(live.filter_map(StackResource::id).map(|id| id.hash()).collect())
+    }
+
+    fn note(&self, error: &CallError) {
+        if is_unavailable(error.fault()) {
+            self.outage.get_or_init(|| error.clone());
+        }
     }
 
     async fn wait_for_turn(&self) {

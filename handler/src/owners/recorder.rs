@@ -1,15 +1,20 @@
 //! Reads and writes the records of one deployment's keys.
 
+use std::collections::BTreeSet;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, OnceLock};
 
 use async_trait::async_trait;
+use futures::future::try_join_all;
 
-use super::{Held, Neighbours, ObjectTags, Record};
-use crate::cloud::{Bucket, CallError, CallResult, Fault};
+use super::{Coverage, Held, Neighbours, ObjectTags, Record};
+use crate::cloud::{Bucket, CallError, CallResult, Details, Fault};
 use crate::release::Plan;
 use crate::run::{Result, lock};
 use crate::sync::Tagger;
+
+/// How many of its earlier records a deployment looks at, to find out whether it can rely on the rest.
+const SAMPLE: usize = 32;
 
 /// What a look at a key's record led to.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -32,6 +37,8 @@ pub(crate) struct KeyRecorder {
     /// Whether it has joined an object that was not its own before.
     has_adopted: AtomicBool,
     refusal: OnceLock<CallError>,
+    /// The date and the position of the newest shared keys that the previous release had.
+    newest: Mutex<BTreeSet<(i64, usize)>>,
 }
 
 impl KeyRecorder {
@@ -51,6 +58,7 @@ impl KeyRecorder {
             began_empty,
             has_adopted: AtomicBool::new(false),
             refusal: OnceLock::new(),
+            newest: Mutex::default(),
         }
     }
 
@@ -73,6 +81,36 @@ impl KeyRecorder {
     /// The lasting error that kept a record from being read or written.
     pub fn refusal(&self) -> Option<&CallError> {
         self.refusal.get()
+    }
+
+    /// Takes note of when the object at position `at` was written.
+    pub fn note(&self, at: usize, details: &Details) {
+        if self.neighbours().own_coverage == Coverage::All && self.is_held_and_shared(at) {
+            let newest = &mut *lock(&self.newest);
+            newest.extend(details.modified.map(|date| (date, at)));
+            if newest.len() > SAMPLE {
+                newest.pop_first();
+            }
+        }
+    }
+
+    /// Whether the records that an earlier release made still list the deployment. Another tool erases a record by
+    /// writing the object, which makes it one of the newest. So only those are looked at.
+    pub async fn has_intact_records(&self) -> Result<bool> {
+        let mut sample: Vec<_> = lock(&self.newest).iter().map(|&(_, at)| at).collect();
+        if sample.is_empty() {
+            sample.extend((0..self.held.len()).filter(|&at| self.is_held_and_shared(at)).take(SAMPLE));
+        }
+        let me = &self.neighbours().me.hash;
+        let is_intact = |at| async move {
+            let tags = self.unless_refused(ObjectTags::read(self.bucket.as_ref(), &self.plan.key(at))).await?;
+            Result::<_>::Ok(tags.flatten().and_then(|tags| tags.record()).is_some_and(|record| record.lists(me)))
+        };
+        Ok(!try_join_all(sample.into_iter().map(is_intact)).await?.contains(&false))
+    }
+
+    fn is_held_and_shared(&self, at: usize) -> bool {
+        self.held[at] == Held::Yes && self.neighbours().is_shared(&self.plan.key(at))
     }
 
     /// Makes sure that the record of `key` lists the deployment. Without `start_records`, a key that has none gets none.

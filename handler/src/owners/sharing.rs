@@ -5,7 +5,7 @@
 
 use super::capacity::HiddenOwners;
 use super::record::{Mention, Origin};
-use super::{Coverage, Identity, Marker, Owner, OwnerKind, Owners, OwnershipSnapshot, Record};
+use super::{Coverage, Identity, Marker, OVERFLOW, Owner, OwnerKind, Owners, OwnershipSnapshot, Record};
 use crate::cloud::{Prefix, Tags};
 use crate::properties::Scope;
 use crate::run::Spared;
@@ -79,6 +79,10 @@ impl Neighbours {
             // One at our prefix or below it would have recorded all its keys if it had seen us.
             if neighbour.coverage == Coverage::Overlaps && !neighbour.encloses(&me.destination.prefix) {
                 neighbour.coverage = Coverage::None;
+            }
+            // One that could see nothing of us has had no cause to record the keys that it shares with us.
+            if unmarked.is_some() && !tags.contains_key(OVERFLOW) && neighbour.coverage < Coverage::All {
+                neighbour.coverage = Coverage::Failed;
             }
             neighbour
         });

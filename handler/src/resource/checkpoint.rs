@@ -38,6 +38,9 @@ pub struct Passes {
     pub(super) coverage: Option<Coverage>,
     /// The number of the pass over the records, and the position in the plan that it has reached.
     pub(super) recorded: (u32, usize),
+    /// Some record may lack the deployment, whatever it had stated, so every shared key is looked at.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub(super) distrusts_records: bool,
     /// The warnings so far, for the attribute.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub(super) warnings: Vec<String>,
@@ -68,7 +71,7 @@ impl Checkpoint {
             (progress.uploaded + progress.unchanged + progress.deleted + progress.failed + progress.parts, to_write)
         };
         // Noting the coverage or a warning is no work either.
-        let passes = |checkpoint: &Self| Passes { coverage: None, warnings: Vec::new(), ..checkpoint.passes.clone() };
+        let passes = |checkpoint: &Self| Passes { coverage: None, distrusts_records: false, warnings: Vec::new(), ..checkpoint.passes.clone() };
         work(self) > work(earlier) || self.step != earlier.step || passes(self) != passes(earlier)
     }
 }

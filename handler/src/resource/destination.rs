@@ -38,6 +38,8 @@ struct Marking {
     coverage: Coverage,
     /// Every neighbour that a reading has shown.
     seen: Vec<Neighbour>,
+    /// A reading has shown the resource as deployed under this id. A later one that lacks it is stale.
+    was_listed: bool,
 }
 
 impl<'a> DestinationClaim<'a> {
@@ -105,6 +107,7 @@ impl<'a> DestinationClaim<'a> {
     pub fn still_wanted(&self, snapshot: &OwnershipSnapshot) -> Result<()> {
         self.run.stack().still_wanted()?;
         let holder = snapshot.stack.as_ref().and_then(|stack| stack.holder(&self.me.hash)).filter(|_| self.is_new);
+        lock(&self.marking).was_listed |= holder.is_some_and(|holder| holder.state() == ResourceState::Deployed);
         match holder {
             Some(holder) if matches!(holder.state(), ResourceState::Deployed | ResourceState::Deleted) => {
                 Err(Error::Cancelled(format!("past this request (the resource is {})", holder.status)))
@@ -127,6 +130,8 @@ impl<'a> DestinationClaim<'a> {
         if earlier.is_none() && !found_empty && self.deployment.on_existing == Some(OnExisting::Fail) {
             let prefix = &self.deployment.destination.prefix;
             self.run.evidence.check_claims(snapshot, &self.me, |scope| scope.may_overlap(prefix)).await;
+            // A claim that could not be asked about may be a dead one, which would account for no file.
+            self.run.evidence.other_stacks.outage().map_or(Ok(()), Err)?;
             self.refuse_strays(&Owners::of(snapshot, &self.me)).await?;
         }
         self.id = PhysicalId::Own(OwnId { found_empty, claimed: owners.own_claim.is_some(), ..id.clone() });
@@ -176,7 +181,10 @@ impl<'a> DestinationClaim<'a> {
             let neighbours = self.neighbours(snapshot);
             let stated = Neighbours::of(snapshot, &self.me, &owners, &[], None).own_coverage;
             let coverage = if neighbours.is_alone() { Coverage::None } else { stated };
-            lock(&self.marking).coverage = coverage.min(neighbours.coverage_when_recorded());
+            let coverage = coverage.min(neighbours.coverage_when_recorded());
+            lock(&self.marking).coverage = coverage;
+            let is_lowered = stated == Coverage::All && coverage < stated;
+            self.run.with_checkpoint(|checkpoint| checkpoint.passes.distrusts_records |= is_lowered);
             let departing_cdk = self.departing_cdk(snapshot);
             let result = self.write_claim(snapshot).await?;
             claimed |= matches!(result, Some(ClaimResult::Claimed(_)));
@@ -298,7 +306,7 @@ impl<'a> DestinationClaim<'a> {
     /// Whether this request added a claim for an id that CloudFormation does not list, and so will never delete.
     pub fn made_orphan(&self, snapshot: &OwnershipSnapshot) -> bool {
         let holder = snapshot.stack.as_ref().and_then(|stack| stack.holder(&self.me.hash));
-        self.added_claim() && holder.is_none_or(|holder| holder.is_deleted())
+        self.added_claim() && holder.map_or(!lock(&self.marking).was_listed, |holder| holder.is_deleted())
     }
 
     /// Withdraws such a claim after `error`. A failed Create is followed by a Delete with its id, but a cancelled one and a
@@ -390,7 +398,7 @@ impl<'a> DestinationClaim<'a> {
         }
     }
 
-    fn found_empty(&self) -> bool {
+    pub fn found_empty(&self) -> bool {
         self.id.own().is_some_and(|id| id.found_empty)
     }
 

@@ -1,10 +1,16 @@
 //! The last step of a Create or an Update: record the keys that other owners may name too, prune, and leave the claims
 //! as the next request needs them.
 
+use std::time::Duration;
+
+use tokio::time::sleep_until;
+
 use super::Step;
+use super::destination::DestinationClaim;
 use super::prepare::Prepared;
 use super::recording::record_shared_keys;
-use crate::owners::{OwnershipSnapshot, Reach};
+use crate::owners::{Owner, OwnerKind, Owners, OwnershipSnapshot, Reach, ResourceState};
+use crate::properties::Prune;
 use crate::release::Previous;
 use crate::run::{Result, lock};
 use crate::sync::Candidates;
@@ -38,6 +44,7 @@ pub async fn finish(prepared: &Prepared<'_>, stale: Candidates) -> Result<()> {
 
 async fn prune(prepared: &Prepared<'_>, snapshot: &mut OwnershipSnapshot, stale: Candidates) -> Result<()> {
     let (cx, deployment) = (prepared.claim.run.cx, prepared.claim.deployment);
+    wait_for_unknown_owner(prepared.claim, snapshot).await?;
     prepared.check_co_owners(snapshot).await;
     let judge = prepared.judge(snapshot, prepared.claim.run.is_dry());
     if judge.rules().reach == Reach::Nothing {
@@ -56,6 +63,22 @@ async fn prune(prepared: &Prepared<'_>, snapshot: &mut OwnershipSnapshot, stale:
     }
     if let Previous::Unknown(reason) = &prepared.previous {
         cx.warn(format!("Nothing is pruned, because the previous release cannot be read: {reason}"));
+    }
+    Ok(())
+}
+
+/// A resource that is being created narrows the prune until its claim tells where it deploys. It may have done so
+/// already, behind a stale reply.
+async fn wait_for_unknown_owner(claim: &DestinationClaim<'_>, snapshot: &mut OwnershipSnapshot) -> Result<()> {
+    let current_from = claim.run.began + claim.run.timing.lag();
+    let is_being_created = |owner: &Owner| {
+        let row = snapshot.stack.as_ref().and_then(|stack| stack.row(&owner.name));
+        owner.standing == OwnerKind::DestinationUnknown && row.is_some_and(|row| row.state() == ResourceState::Creating)
+    };
+    let may_find_stale = claim.deployment.prune == Prune::All && !(claim.is_new && claim.found_empty());
+    if may_find_stale && Owners::of(snapshot, &claim.me).others.iter().any(is_being_created) {
+        sleep_until(current_from).await;
+        *snapshot = claim.snapshot(Duration::ZERO).await?;
     }
     Ok(())
 }

@@ -104,7 +104,10 @@ pub async fn prepare<'a>(claim: &'a mut DestinationClaim<'_>) -> Result<(Prepare
             ListScope { destination, filter: &deployment.filter, foreign: &|folder| judge.skips_folder(folder) };
         let until = Some(Instant::now() + (cx.deadline.stop_at - Instant::now()) / 3);
         let depth = Depth { find_stale: judge.rules().reach == Reach::All && !run.is_continued, done: &done, until };
-        let note = |at, details: &_| drift.note(at, details);
+        let note = |at, details: &_| {
+            drift.note(at, details);
+            prepared.recorder.note(at, details);
+        };
         let listed = list_destination(claim.bucket.as_ref(), scope, &prepared.plan, first_page, depth, note).await?;
         judge.prune_loop().review_patterns(&listed.1.objects);
         listed

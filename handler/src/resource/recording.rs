@@ -27,7 +27,8 @@ pub async fn record_shared_keys(prepared: &Prepared<'_>, snapshot: &OwnershipSna
     }
     let is_renamed = is_renamed(prepared, &neighbours).await?;
     // A deployment that had recorded all its keys has only the new ones left to record.
-    let is_recorded = |at| neighbours.own_coverage == Coverage::All && recorder.held(at) == Held::Yes;
+    let is_complete = neighbours.own_coverage == Coverage::All && may_trust_records(prepared).await?;
+    let is_recorded = |at| is_complete && recorder.held(at) == Held::Yes;
     let is_due = |&at: &usize| !is_recorded(at) && neighbours.is_shared(&plan.key(at));
     let mut keys: Vec<usize> = (0..plan.entries.len()).filter(is_due).collect();
 
@@ -50,6 +51,14 @@ pub async fn record_shared_keys(prepared: &Prepared<'_>, snapshot: &OwnershipSna
         ));
     }
     Ok(true)
+}
+
+async fn may_trust_records(prepared: &Prepared<'_>) -> Result<bool> {
+    let run = prepared.claim.run;
+    let may = !run.with_checkpoint(|checkpoint| checkpoint.passes.distrusts_records)
+        && prepared.recorder.has_intact_records().await?;
+    run.with_checkpoint(|checkpoint| checkpoint.passes.distrusts_records = !may);
+    Ok(may)
 }
 
 /// Whether the deployment is new, and is the very image of one in its stack that has been alone so far. That one is
