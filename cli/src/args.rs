@@ -2,12 +2,13 @@
 
 use std::path::PathBuf;
 
-use clap::{ArgGroup, Args, Parser, Subcommand, ValueHint};
+use clap::{ArgGroup, Args, Parser, Subcommand, ValueEnum, ValueHint};
 
 use crate::url::{S3Url, bucket_name};
 
 const EXAMPLES: &str = "\
 Examples:
+  bucket-deployer init && sam deploy
   bucket-deployer plan dist s3://my-site --prune
   bucket-deployer deploy dist s3://my-site --prune
   bucket-deployer package dist --upload s3://my-builds/site
@@ -21,6 +22,12 @@ Exit codes:
   3    The command had to ask, and nobody agreed; nothing changed
   4    check or plan --check found a difference
   130  Interrupted (143 by SIGTERM, 129 by SIGHUP)";
+
+const INIT_EXAMPLES: &str = "\
+Examples:
+  bucket-deployer init && sam deploy
+  bucket-deployer init infra --site ../build --stack shop --architecture arm64
+  bucket-deployer init --provider-only --force";
 
 const PACKAGE_EXAMPLES: &str = "\
 Examples:
@@ -94,6 +101,9 @@ pub struct Global {
 
 #[derive(Subcommand)]
 pub enum Command {
+    /// Write a SAM project that publishes a folder, with the prebuilt function
+    #[command(after_help = INIT_EXAMPLES)]
+    Init(Init),
     /// Zip a folder reproducibly, with digests that let updates skip unchanged files
     #[command(after_help = PACKAGE_EXAMPLES)]
     Package(Package),
@@ -119,6 +129,50 @@ pub enum Command {
     /// Print a shell's completion script
     #[command(after_help = COMPLETIONS_EXAMPLES)]
     Completions { shell: clap_complete::Shell },
+}
+
+#[derive(Args)]
+pub struct Init {
+    /// The project's folder, which is created if need be
+    #[arg(default_value = ".", value_hint = ValueHint::DirPath)]
+    pub dir: PathBuf,
+    /// The folder to publish, as seen from the project's folder
+    #[arg(long, default_value = "dist", value_name = "DIR", value_hint = ValueHint::DirPath)]
+    pub site: String,
+    /// The stack's name [default: the name of the project's folder, with -site]
+    #[arg(long, value_name = "NAME")]
+    pub stack: Option<String>,
+    /// Publish from a zip in S3, for a site beyond a layer's 250 MB; implied if the site is that large
+    #[arg(long)]
+    pub large: bool,
+    /// Write only the function and its template, for a project of your own or an upgrade
+    #[arg(long, conflicts_with_all = ["site", "stack", "large"])]
+    pub provider_only: bool,
+    /// The function's processor [default: the one that the project has, or x86_64]
+    #[arg(long)]
+    pub architecture: Option<Architecture>,
+    /// Replace files that exist and differ
+    #[arg(long)]
+    pub force: bool,
+    /// Take the function from this folder of a release's files, instead of the installed one
+    #[arg(long, value_name = "DIR", value_hint = ValueHint::DirPath)]
+    pub prebuilt: Option<PathBuf>,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+pub enum Architecture {
+    #[value(name = "x86_64")]
+    X86_64,
+    Arm64,
+}
+
+impl Architecture {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::X86_64 => "x86_64",
+            Self::Arm64 => "arm64",
+        }
+    }
 }
 
 #[derive(Args)]

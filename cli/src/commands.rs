@@ -6,6 +6,7 @@ mod consent;
 mod delete;
 mod deploy;
 mod history;
+mod init;
 mod owners;
 mod package;
 mod plan;
@@ -38,6 +39,7 @@ impl From<Result<Value>> for Done {
 
 pub async fn run(Cli { command, global }: &Cli) -> Done {
     match command {
+        Command::Init(args) => init::run(args, global).into(),
         Command::Package(args) => package::run(args, global).await.into(),
         Command::Plan(args) => plan::run(args, global).await.unwrap_or_else(Done::from),
         Command::Deploy(args) => deploy::run(&args.release, global, args.dry_run).await.into(),

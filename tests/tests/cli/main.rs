@@ -10,6 +10,7 @@ mod flags;
 mod guards;
 mod habits;
 mod history;
+mod init;
 mod library;
 mod owners;
 mod packaging;
