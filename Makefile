@@ -3,7 +3,7 @@ TOOLS := $(CURDIR)/.tools
 .DEFAULT_GOAL := help
 .PHONY: help build check demo test lint lint-rust package bench tools-s5cmd schema
 
-include tests/tests.mk handler/fuzz/fuzz.mk template/template.mk construct-glue/construct.mk
+include tests/tests.mk handler/fuzz/fuzz.mk template/template.mk construct-glue/construct.mk scripts/release/release.mk
 
 help: ## List the targets
 	@grep -hE '^[a-z0-9-]+:.*## ' $(MAKEFILE_LIST) | sed -E 's/:.*## /\t/' | sort | expand -t 22
@@ -13,13 +13,13 @@ build: ## Build the workspace, unoptimised
 
 test: test-rust test-release test-minio test-template test-construct ## Run every test
 
-lint: lint-rust lint-fuzz lint-python lint-template lint-construct ## Run the formatters' checks, linters and type checkers
+lint: lint-rust lint-fuzz lint-python lint-template lint-construct lint-release ## Run the formatters' checks, linters and type checkers
 
 lint-rust:
 	cargo fmt --all --check
 	cargo clippy --workspace --all-targets --locked -- -D warnings
 
-package: package-lambda package-construct ## Build the Lambda zips, the npm tarball and the Python wheel into dist/
+package: package-lambda package-construct ## Build the Lambda zips and the construct's packages into dist/
 
 S5CMD_VERSION := 2.3.0
 

@@ -2,16 +2,20 @@
 
 import argparse
 import re
-import subprocess
 import sys
 import zipfile
+from collections.abc import Mapping
 from pathlib import Path
 
 from elftools.elf.elffile import ELFFile
 from elftools.elf.gnuversions import GNUVerNeedSection
 
-ROOT = Path(__file__).resolve().parent.parent
-BINARY = "bucket-deployer-lambda"
+from release import notices
+from release.build import build
+from release.platforms import GLIBC, LAMBDA_PLATFORMS
+from release.project import DIST, FUNCTION, NAME, ROOT, ReleaseError
+
+BINARY = FUNCTION
 MACHINES = {"x86_64": "EM_X86_64", "arm64": "EM_AARCH64"}
 # What provided.al2023 has.
 LAMBDA_GLIBC = (2, 34)
@@ -19,22 +23,12 @@ LAMBDA_GLIBC = (2, 34)
 Version = tuple[int, ...]
 
 
-class PackageError(Exception):
+class PackageError(ReleaseError):
     pass
 
 
 def dotted(version: Version) -> str:
     return ".".join(map(str, version))
-
-
-def build(architecture: str) -> Path:
-    """Runs what `sam build` runs, in the same folder, so that the two share one build."""
-    command = [str(ROOT / "scripts/lambda-toolchain.sh"), architecture, "cargo", "lambda", "build"]
-    command += ["--release", "--locked", "--bin", BINARY, f"--{architecture.replace('_', '-')}"]
-    folder = ROOT / "target/lambda" / architecture
-    if subprocess.run([*command, "--lambda-dir", str(folder)], cwd=ROOT / "handler").returncode:
-        raise PackageError(f"the {architecture} build failed")
-    return folder / BINARY / "bootstrap"
 
 
 def check(binary: Path, architecture: str, available: Version = LAMBDA_GLIBC) -> Version:
@@ -61,13 +55,16 @@ def check(binary: Path, architecture: str, available: Version = LAMBDA_GLIBC) ->
     return needed
 
 
-def write_zip(binary: Path, archive: Path, level: int = 9) -> None:
-    # A fixed date, so that the same binary gives the same zip and no function update.
-    entry = zipfile.ZipInfo("bootstrap", date_time=(1980, 1, 1, 0, 0, 0))
-    entry.create_system = 3
-    entry.external_attr = 0o100755 << 16
+def write_zip(
+    binary: Path, archive: Path, level: int = 9, legal: Mapping[str, bytes] | None = None
+) -> None:
     with zipfile.ZipFile(archive, "w") as out:
-        out.writestr(entry, binary.read_bytes(), zipfile.ZIP_DEFLATED, level)
+        for name, content in {"bootstrap": binary.read_bytes(), **(legal or {})}.items():
+            # A fixed date, so that the same binary gives the same zip and no function update.
+            entry = zipfile.ZipInfo(name, date_time=(1980, 1, 1, 0, 0, 0))
+            entry.create_system = 3
+            entry.external_attr = (0o100755 if name == "bootstrap" else 0o100644) << 16
+            out.writestr(entry, content, zipfile.ZIP_DEFLATED, level)
 
 
 def prebuilt_template(archive_name: str, architecture: str) -> str:
@@ -90,11 +87,15 @@ def prebuilt_template(archive_name: str, architecture: str) -> str:
 
 
 def package(architecture: str, folder: Path) -> str:
-    binary = build(architecture)
+    binaries = build(LAMBDA_PLATFORMS[architecture])
+    binary = binaries / FUNCTION
     glibc = check(binary, architecture)
+    # The command line comes from the same build, and its wheel's tag promises an older glibc.
+    if (needed := check(binaries / NAME, architecture)) > GLIBC:
+        raise PackageError(f"the command line needs glibc {dotted(needed)}, not {dotted(GLIBC)}")
     archive = folder / f"bucket-deployer-{architecture}.zip"
     folder.mkdir(parents=True, exist_ok=True)
-    write_zip(binary, archive)
+    write_zip(binary, archive, legal=notices.legal_files())
     archive.with_suffix(".yaml").write_text(prebuilt_template(archive.name, architecture))
     return (
         f"{archive.relative_to(ROOT)}: {archive.stat().st_size / 1e6:.1f} MB, "
@@ -106,8 +107,8 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("architectures", nargs="+", choices=MACHINES)
     try:
-        lines = [package(name, ROOT / "dist") for name in parser.parse_args().architectures]
-    except PackageError as error:
+        lines = [package(name, DIST) for name in parser.parse_args().architectures]
+    except ReleaseError as error:
         sys.exit(f"error: {error}")
     print("\n".join(lines))
 

@@ -13,7 +13,8 @@ from pathlib import Path
 import boto3
 from botocore.exceptions import ClientError
 
-from package_lambda import MACHINES, ROOT, prebuilt_template
+from package_lambda import MACHINES, prebuilt_template
+from release.project import ROOT
 
 # Fails in the handler, after the site has been updated.
 BROKEN_RESOURCE = """Resources:

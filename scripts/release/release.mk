@@ -1,0 +1,45 @@
+RELEASE := PYTHONPATH=scripts python3 -m release
+RELEASE_LINTERS := $(TOOLS)/release-linters/bin
+RELEASE_LINTER_VERSIONS := cargo-deny=0.19.0 actionlint=1.7.12 shellcheck=0.11.0
+RELEASE_LINTERS_INSTALLED := $(TOOLS)/release-linters/.installed-$(shell echo $(RELEASE_LINTER_VERSIONS) | tr '= ' --)
+
+# Platforms whose binaries another machine has built into target/binaries/, such as darwin-arm64.
+BUILT_ELSEWHERE ?=
+RELEASED_FUNCTION ?= target/release-0.1/target/debug/bucket-deployer-lambda
+
+.PHONY: release publish lint-release test-dist test-crates test-reproducible
+
+release: $(PYTHON_TOOLS) ## Build every package, with checksums, SBOM and notices, into dist/
+	$(RELEASE) check
+	$(RELEASE) clean
+	$(MAKE) package ARCHITECTURES="x86_64 arm64"
+	PYTHONPATH=scripts $(PY)/python -m release finish linux-x64 linux-arm64 $(BUILT_ELSEWHERE)
+
+publish: ## Upload dist/ and the crates (PUBLISH="--bucket NAME --dry-run" prints the commands)
+	$(RELEASE) publish $(PUBLISH)
+
+$(RELEASE_LINTERS_INSTALLED):
+	rm -rf "$(@D)"
+	micromamba create --yes --quiet --prefix "$(@D)" --channel conda-forge $(RELEASE_LINTER_VERSIONS)
+	touch "$@"
+
+# Advisories need a database from the network, so the release workflow checks those.
+lint-release: $(RELEASE_LINTERS_INSTALLED)
+	$(RELEASE) check
+	$(RELEASE_LINTERS)/cargo-deny --locked check --deny warnings licenses bans sources
+	$(RELEASE_LINTERS)/actionlint -shellcheck $(RELEASE_LINTERS)/shellcheck .github/workflows/*.yml
+	$(RELEASE_LINTERS)/shellcheck cli/npm/bucket-deployer scripts/*.sh
+
+test-dist: $(PYTHON_TOOLS) $(MINISTACK) $(RELEASED_FUNCTION) ## Install what `make release` built, and deploy with it on ministack
+	RELEASE_0_1=$(RELEASE_0_1) RELEASED_FUNCTION=$(abspath $(RELEASED_FUNCTION)) $(PY)/pytest tests/stacks/install
+
+target/release-0.1/target/debug/bucket-deployer-lambda:
+	mkdir -p target/release-0.1
+	git archive $(RELEASE_0_1) | tar -x -C target/release-0.1
+	cd target/release-0.1 && cargo build --workspace --locked --bin bucket-deployer-lambda --target-dir target
+
+test-crates: ## Package both crates, and install the command line from those packages
+	scripts/check-crates.sh
+
+test-reproducible: ## Build the binaries again in another folder, and compare (PLATFORMS=linux-x64 for one)
+	scripts/check-reproducible.sh $(or $(PLATFORMS),linux-x64 linux-arm64)
