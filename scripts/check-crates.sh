@@ -12,9 +12,11 @@ from_folder=(--offline --config 'source.crates-io.replace-with="folder"' --confi
 
 rm -rf "$registry"/bucket-deployer-* "$work/installed" "$CARGO_TARGET_DIR/package"
 cargo vendor --locked --versioned-dirs --quiet "$registry" >/dev/null
-cargo package --locked --allow-dirty "${from_folder[@]}" --package bucket-deployer-handler --package bucket-deployer
 
-for crate in "$CARGO_TARGET_DIR"/package/*.crate; do
+# The command line's package is verified against the library's, so that one enters the registry first.
+for name in bucket-deployer-handler bucket-deployer; do
+    cargo package --locked --allow-dirty --registry crates-io "${from_folder[@]}" --package "$name"
+    crate=$(echo "$CARGO_TARGET_DIR/package/$name"-[0-9]*.crate)
     tar -xzf "$crate" -C "$registry"
     digest=$(sha256sum "$crate" | cut -d ' ' -f 1)
     echo "{\"files\": {}, \"package\": \"$digest\"}" >"$registry/$(basename "$crate" .crate)/.cargo-checksum.json"
