@@ -19,6 +19,9 @@ They also contain the Rust standard library, used under the Apache License 2.0, 
 the Unicode License 3.0. On Linux they contain LLVM's libunwind, under the Apache License 2.0 with
 LLVM Exceptions, and Zig's compiler runtime, under the MIT License (Copyright (c) Zig contributors).
 The texts of these licences are among those below.
+
+Where a library offers a choice of licences, all of its texts are given. Zstandard is used under its
+BSD licence, and not under the GPL.
 """
 
 
