@@ -17,12 +17,15 @@ trap 'rm -rf "$other"' EXIT
 mkdir "$other/checkout" "$other/cargo"
 git ls-files -z | tar -c --null --files-from - | tar -x -C "$other/checkout"
 ln -s "$root/.tools" "$other/checkout/.tools"
+cargo_home=${CARGO_HOME:-$HOME/.cargo}
 for shared in bin registry config.toml; do
-    ln -s "${CARGO_HOME:-$HOME/.cargo}/$shared" "$other/cargo/$shared"
+    ln -s "$cargo_home/$shared" "$other/cargo/$shared"
 done
 
 cd "$other/checkout"
-CARGO_HOME=$other/cargo PYTHONPATH=scripts python3 -m release build "$@"
+# lambda-toolchain.sh keeps rustup off PATH by its place under CARGO_HOME, so PATH must follow.
+PATH=${PATH//"$cargo_home/bin"/"$other/cargo/bin"} CARGO_HOME=$other/cargo PYTHONPATH=scripts \
+    python3 -m release build "$@"
 for platform in "$@"; do
     diff --recursive --report-identical-files "$root/target/binaries/$platform" "target/binaries/$platform"
 done
