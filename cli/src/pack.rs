@@ -1,22 +1,22 @@
 //! Writes a zip whose bytes depend on the files' names and contents alone, with their digests in its directory.
 
-use std::fmt::Display;
+mod zip;
+
 use std::fs::File;
-use std::io::{BufWriter, Read, Seek, Write};
+use std::io::{self, BufWriter, Read, Seek, Write};
+use std::time::SystemTime;
 
-use bucket_deployer::{Recorded, Recorder};
+use bucket_deployer::cloud::{PART, part_size};
+use bucket_deployer::{PartRecord, Recorder};
 use flate2::write::DeflateEncoder;
-use zip::write::FullFileOptions;
-use zip::{CompressionMethod, DateTime, System, ZipWriter};
+use flate2::{Compress, FlushCompress, Status};
 
+use self::zip::{Content, ZipWriter};
 use crate::failure::{Failure, Result};
 use crate::folder::Member;
 
 /// Deflate's output can depend on how its input is cut, so every piece but a file's last has this size.
 const PIECE: usize = 64 * 1024;
-
-/// Leaves room below 4 GiB for data that deflate makes larger.
-const ZIP64_FROM: u64 = 0xF000_0000;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Compression {
@@ -27,40 +27,81 @@ pub enum Compression {
 
 /// `target` names `out` in messages.
 pub fn pack(members: &[Member], compression: Compression, out: &File, target: &str) -> Result<()> {
-    let unwritable = |cause: &dyn Display| Failure::failed(format!("Cannot write {target}: {cause}"));
-    let mut zip = ZipWriter::new(BufWriter::new(out));
+    let unwritable = |error: io::Error| Failure::failed(format!("Cannot write {target}: {error}"));
+    let (mut zip, mut deflate) = (ZipWriter::new(BufWriter::new(out)), Compress::new(Default::default(), false));
     for member in members {
         let mut input = Input::open(member)?;
-        // The writer takes an entry's extra field before its data, so each file is read twice.
-        let mut recorder = Recorder::new(input.size);
-        let mut deflate = None;
-        let crc32 = input.read(|piece| {
-            deflate.get_or_insert_with(|| compression == Compression::WhereItHelps && may_shrink(piece));
-            recorder.update(piece);
-            Ok(())
-        })?;
-        let mut options = FullFileOptions::default()
-            .compression_method(if deflate == Some(true) {
-                CompressionMethod::Deflated
-            } else {
-                CompressionMethod::Stored
-            })
-            .last_modified_time(DateTime::default())
-            .system(System::Unix)
-            .unix_permissions(0o644)
-            .large_file(input.size >= ZIP64_FROM);
-        // Info-ZIP's unzip decodes a UTF-8 name only in a header that has an extra field, and outside a UTF-8 locale
-        // it then reports that an entry's two names differ.
-        let directory_only = member.name.is_ascii();
-        options
-            .add_extra_field(Recorded::FIELD_ID, recorder.finish().field(crc32), directory_only)
-            .and_then(|()| zip.start_file(&member.name, options))
-            .map_err(|error| unwritable(&error))?;
-        if input.read(|piece| zip.write_all(piece).map_err(|error| unwritable(&error)))? != crc32 {
-            return Err(input.changed());
+        let is_deflated =
+            compression == Compression::WhereItHelps && input.size > 0 && may_shrink(&input.first_piece()?);
+        let deflate = is_deflated.then_some(&mut deflate);
+        zip.add((&member.name, input.size, is_deflated), |out| write_data(&mut input, deflate, out)).map_err(
+            |stop| match stop {
+                Stop::Input(failure) => failure,
+                Stop::Output(error) => unwritable(error),
+            },
+        )?;
+    }
+    zip.finish().map_err(unwritable)
+}
+
+enum Stop {
+    Input(Failure),
+    Output(io::Error),
+}
+
+impl From<io::Error> for Stop {
+    fn from(error: io::Error) -> Self {
+        Self::Output(error)
+    }
+}
+
+/// Each part ends with a full flush, so that it can be inflated without the parts before it.
+fn write_data(
+    input: &mut Input<'_>,
+    mut deflate: Option<&mut Compress>,
+    out: &mut impl Write,
+) -> std::result::Result<Content, Stop> {
+    let (size, part) = (input.size, part_size(input.size, PART));
+    let (mut parts, mut whole, mut done, mut written) = (Vec::new(), crc32fast::Hasher::new(), 0, 0);
+    deflate.iter_mut().for_each(|deflate| deflate.reset());
+    while done < size || parts.is_empty() {
+        // A recorder for no bytes hashes all that it gets as one.
+        let (end, mut recorder, mut crc32) = (size.min(done + part), Recorder::new(0), crc32fast::Hasher::new());
+        while done < end {
+            let piece = input.read((end - done).min(PIECE as u64)).map_err(Stop::Input)?;
+            done += piece.len() as u64;
+            recorder.update(&piece);
+            crc32.update(&piece);
+            let flush = match done {
+                _ if done == size => FlushCompress::Finish,
+                _ if done == end => FlushCompress::Full,
+                _ => FlushCompress::None,
+            };
+            let packed = match &mut deflate {
+                Some(deflate) => compress(deflate, &piece, flush)?,
+                None => piece,
+            };
+            out.write_all(&packed)?;
+            written += packed.len() as u64;
+        }
+        whole.combine(&crc32);
+        parts.push(PartRecord::new(written, crc32.finalize(), recorder.finish()));
+    }
+    input.check_end().map_err(Stop::Input)?;
+    let digests = if size < PART { parts[0].digests } else { PartRecord::digests_of(&parts) };
+    Ok(Content { crc32: whole.finalize(), digests, parts: if size > PART { parts } else { Vec::new() } })
+}
+
+fn compress(deflate: &mut Compress, piece: &[u8], flush: FlushCompress) -> io::Result<Vec<u8>> {
+    let (mut packed, before) = (Vec::new(), deflate.total_in());
+    loop {
+        packed.reserve(2 * PIECE);
+        let status = deflate.compress_vec(&piece[(deflate.total_in() - before) as usize..], &mut packed, flush)?;
+        let is_taken = deflate.total_in() - before == piece.len() as u64 && packed.len() < packed.capacity();
+        if status == Status::StreamEnd || (is_taken && flush != FlushCompress::Finish) {
+            return Ok(packed);
         }
     }
-    zip.finish().map_err(|error| unwritable(&error))?.flush().map_err(|error| unwritable(&error))
 }
 
 /// Judges a file by its first piece, so that images and videos are not deflated for nothing.
@@ -76,27 +117,33 @@ struct Input<'a> {
     member: &'a Member,
     file: File,
     size: u64,
+    modified: Option<SystemTime>,
 }
 
 impl<'a> Input<'a> {
     fn open(member: &'a Member) -> Result<Self> {
-        let opened = File::open(&member.path).and_then(|file| Ok((file.metadata()?.len(), file)));
-        let (size, file) = opened.map_err(|error| Failure::unreadable(&member.path, error))?;
-        Ok(Self { member, file, size })
+        let opened = File::open(&member.path).and_then(|file| Ok((file.metadata()?, file)));
+        let (metadata, file) = opened.map_err(|error| Failure::unreadable(&member.path, error))?;
+        Ok(Self { member, file, size: metadata.len(), modified: metadata.modified().ok() })
     }
 
-    /// Passes the whole file to `take`, and returns its CRC-32.
-    fn read(&mut self, mut take: impl FnMut(&[u8]) -> Result<()>) -> Result<u32> {
-        let unreadable = |error| Failure::unreadable(&self.member.path, error);
-        self.file.rewind().map_err(unreadable)?;
-        let (mut piece, mut crc32, mut seen) = (Vec::with_capacity(PIECE), crc32fast::Hasher::new(), 0);
-        while seen <= self.size && (&self.file).take(PIECE as u64).read_to_end(&mut piece).map_err(unreadable)? > 0 {
-            seen += piece.len() as u64;
-            crc32.update(&piece);
-            take(&piece)?;
-            piece.clear();
-        }
-        if seen == self.size { Ok(crc32.finalize()) } else { Err(self.changed()) }
+    fn first_piece(&mut self) -> Result<Vec<u8>> {
+        let piece = self.read(self.size.min(PIECE as u64))?;
+        self.file.rewind().map_err(|error| Failure::unreadable(&self.member.path, error))?;
+        Ok(piece)
+    }
+
+    fn read(&mut self, length: u64) -> Result<Vec<u8>> {
+        let mut piece = Vec::with_capacity(length as usize);
+        let read = (&self.file).take(length).read_to_end(&mut piece);
+        let read = read.map_err(|error| Failure::unreadable(&self.member.path, error))?;
+        if read as u64 == length { Ok(piece) } else { Err(self.changed()) }
+    }
+
+    /// Fails if the file has been written to since it was opened.
+    fn check_end(&self) -> Result<()> {
+        let now = self.file.metadata().map_err(|error| Failure::unreadable(&self.member.path, error))?;
+        if (now.len(), now.modified().ok()) == (self.size, self.modified) { Ok(()) } else { Err(self.changed()) }
     }
 
     fn changed(&self) -> Failure {

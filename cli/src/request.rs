@@ -117,9 +117,9 @@ fn check_patterns(filter: &Filter) -> Result<()> {
 
 fn source_url(source: &Path) -> Result<Option<S3Url>> {
     let Some(text) = source.to_str().filter(|text| is_s3_url(text)) else { return Ok(None) };
-    let url: S3Url = text.parse().map_err(|problem| Failure::unreadable(source, problem))?;
-    if url.key.is_empty() || url.key.ends_with('/') {
-        return Err(Failure::unreadable(source, "a source in S3 is one object, not a prefix"));
+    let mut url: S3Url = text.parse().map_err(|problem| Failure::unreadable(source, problem))?;
+    if url.key.is_empty() {
+        url.key = "/".to_owned();
     }
     Ok(Some(url))
 }

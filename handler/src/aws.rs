@@ -13,6 +13,7 @@ mod progress;
 mod retry;
 mod s3;
 mod s3control;
+mod sfn;
 mod throttle;
 
 use std::collections::HashMap;
@@ -33,8 +34,11 @@ pub use self::cloudformation::StackEvent;
 pub use self::http::Trust;
 use self::profile::NamedProfile;
 pub(crate) use self::retry::Timing;
+pub(crate) use self::sfn::StateMachine;
 use self::throttle::Throttle;
-use crate::cloud::{Bucket, BucketAccess, CallResult, Cloud, Invalidation, ObjectName, Opened, Stack, StackResource};
+use crate::cloud::{
+    Bucket, BucketAccess, CallResult, Cloud, Invalidation, ObjectName, Opened, Stack, StackResource, Workers,
+};
 use crate::run::Result;
 
 /// Any region will do for S3, which names the right one.
@@ -69,6 +73,7 @@ struct Shared {
     s3: s3::Clients,
     cloudformation: Mutex<HashMap<String, aws_sdk_cloudformation::Client>>,
     cloudfront: OnceLock<aws_sdk_cloudfront::Client>,
+    state_machine: OnceLock<StateMachine>,
 }
 
 impl Aws {
@@ -110,6 +115,7 @@ impl Aws {
             s3: s3::Clients::new(http::sdk_client(trust.connector(timing.reply)?)),
             cloudformation: Mutex::default(),
             cloudfront: OnceLock::new(),
+            state_machine: OnceLock::new(),
             connector,
             trust,
         })))
@@ -128,6 +134,10 @@ impl Aws {
     /// Tells `listener` of retries: of each operation and error at most every few seconds. Only the first listener counts.
     pub fn on_retry(&self, listener: impl Fn(Retry<'_>) + Send + Sync + 'static) {
         let _ = self.0.calls.listener.set(Box::new(listener));
+    }
+
+    pub(crate) fn use_workers(&self, machine: StateMachine) {
+        self.0.state_machine.get_or_init(|| machine);
     }
 
     fn region(&self) -> &str {
@@ -185,5 +195,9 @@ impl Cloud for Aws {
 
     async fn invalidation(&self, distribution: &str, id: &str) -> CallResult<Invalidation> {
         cloudfront::get(self, distribution, id).await
+    }
+
+    fn workers(&self) -> Option<Arc<dyn Workers>> {
+        Some(Arc::new(sfn::StepFunctions::new(self, self.0.state_machine.get()?.clone())))
     }
 }

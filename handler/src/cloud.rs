@@ -8,6 +8,7 @@ mod event;
 mod headers;
 mod prefix;
 mod tags;
+mod workers;
 
 use std::ops::Range;
 use std::sync::Arc;
@@ -25,6 +26,7 @@ pub use self::headers::*;
 pub use self::prefix::*;
 pub use self::tags::is_tag_text;
 pub(crate) use self::tags::{DROPPED_TAG, RECORD_TAG};
+pub use self::workers::{ExecutionState, Workers};
 
 #[async_trait]
 pub trait Cloud: Send + Sync {
@@ -45,6 +47,11 @@ pub trait Cloud: Send + Sync {
     async fn invalidate(&self, distribution: &str, paths: &[String], reference: &str) -> CallResult<Invalidation>;
 
     async fn invalidation(&self, distribution: &str, id: &str) -> CallResult<Invalidation>;
+
+    /// The functions that may take over part of the writing, if there are any.
+    fn workers(&self) -> Option<Arc<dyn Workers>> {
+        None
+    }
 
     /// The time of day, for comparing with the times that the services report.
     fn now(&self) -> SystemTime {

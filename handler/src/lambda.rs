@@ -5,6 +5,7 @@
 
 mod diagnosis;
 mod duplicate;
+mod fan_out;
 mod log;
 mod memory;
 mod payload;

@@ -31,10 +31,11 @@ mod compat;
 pub use self::compat::*;
 pub use self::owners::{Claim, Liveness, Marker, TagChange, change_markers};
 pub use self::properties::{
-    Deployment, Filter, Guards, Location, MarkerKey, MaxDeletes, OnExisting, Prune, Scope, Strictness, schema,
+    Deployment, Filter, Guards, Location, MarkerKey, MaxDeletes, OnExisting, Prune, Scope, SourceSpec, Strictness,
+    schema,
 };
-pub use self::release::{Difference, Plan, Recorded, Recorder};
-pub use self::resource::{Answer, AsOwner, Checkpoint, Ending, Passes, Purpose, failure_id, handle};
+pub use self::release::{Difference, PartRecord, Plan, Recorded, Recorder};
+pub use self::resource::{Answer, AsOwner, Checkpoint, Ending, Passes, Purpose, failure_id, handle, work_on};
 pub use self::run::{
     Change, Context, Deadline, Error, Memory, Notice, Observer, Outcome, Phase, Result, Spared, UploadEvent, lock,
 };

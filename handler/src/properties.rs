@@ -17,6 +17,7 @@ mod non_ascii;
 mod pattern;
 mod pattern_review;
 mod raw;
+mod redact;
 mod rules;
 mod scalars;
 mod sources;
@@ -38,9 +39,11 @@ pub use self::marker_key::{MarkerKey, Scope};
 pub use self::pattern::Pattern;
 pub(crate) use self::pattern_review::MeantExcluded;
 pub use self::raw::schema;
+pub(crate) use self::redact::for_workers;
 pub use self::rules::{Class, Rule, Rules};
 pub use self::validate::{bucket_of, destination_of, service_timeout, waits};
-use crate::cloud::{BucketAccess, Destination, ObjectName, Source};
+use crate::cloud::{BucketAccess, Destination, ObjectName, Prefix, Source};
+use crate::run::{Error, Result};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Strictness {
@@ -85,6 +88,16 @@ pub struct SourceSpec {
     pub file_name: String,
     /// The substitutions of `SourceMarkers`: each text with its value, already encoded.
     pub markers: BTreeMap<String, String>,
+}
+
+impl SourceSpec {
+    /// The source's name and its prefix, if it is a folder in S3: a key that ends in `/`.
+    pub fn folder(&self) -> Option<(&ObjectName, Prefix)> {
+        match &self.location {
+            Location::Object(name) if name.key.ends_with('/') => Some((name, Prefix::new(&name.key))),
+            _ => None,
+        }
+    }
 }
 
 #[derive(Clone)]
@@ -139,6 +152,22 @@ impl Deployment {
     /// The keys of the sources that lie in `bucket`.
     pub(crate) fn source_keys_in<'a>(&'a self, bucket: &'a str) -> impl Iterator<Item = &'a str> {
         self.objects().filter(move |object| object.bucket == bucket).map(|object| object.key.as_str())
+    }
+
+    /// Refuses a folder that would be written to, or pruned, while it is being copied.
+    pub(crate) fn check_folders(&self) -> Result<()> {
+        let Destination { bucket, prefix } = &self.destination;
+        for (at, (name, folder)) in self.sources.iter().enumerate().filter_map(|(at, it)| Some((at, it.folder()?))) {
+            let (folder, prefix) = (folder.as_str(), prefix.as_str());
+            if name.bucket == *bucket && (folder.starts_with(prefix) || prefix.starts_with(folder)) {
+                let problem = format!(
+                    "the folder s3://{bucket}/{folder} overlaps the destination {}. Neither may lie inside the other",
+                    self.destination
+                );
+                return Err(Error::property(format!("SourceObjectKeys[{at}]"), problem));
+            }
+        }
+        Ok(())
     }
 
     /// How long the file at `key` stays after it is dropped.

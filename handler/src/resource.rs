@@ -13,6 +13,7 @@ mod prepare;
 mod recording;
 mod response;
 mod run;
+mod workers;
 
 use serde::{Deserialize, Serialize};
 use tokio::time::timeout_at;
@@ -23,6 +24,7 @@ use self::response::WARNINGS;
 pub(crate) use self::response::left_out_warning;
 pub use self::response::{Answer, Attributes};
 use self::run::Run;
+pub use self::workers::work_on;
 use crate::cloud::{Destination, Event, Prefix, RequestType, WAIT_TYPE};
 use crate::owners::{OwnId, PhysicalId};
 use crate::properties::destination_of;

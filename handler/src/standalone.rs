@@ -120,7 +120,7 @@ impl Standalone<'_> {
         let (first_page, tags) = tokio::join!(bucket.list_in_detail(destination.prefix.as_str(), None), bucket.tags());
         let (plan, prune) = (Arc::new(plan), deployment.prune == Prune::All && guard.allows_any());
         let scope = ListScope { destination, filter: &deployment.filter, foreign: &|_| false };
-        let depth = Depth { find_stale: prune, ..Depth::default() };
+        let depth = Depth { find_stale: prune, width: cx.memory.pages(), ..Depth::default() };
         let (remote, stale) = list_destination(bucket.as_ref(), scope, &plan, first_page?, depth, |_, _| {}).await?;
         self.prune_loop(bucket.as_ref(), &Mutex::default()).review_patterns(&stale.objects);
         if deployment.guards.strict {
@@ -169,13 +169,17 @@ struct RecordKeeper {
 #[async_trait]
 impl Tagger for RecordKeeper {
     async fn record_for(&self, key: &str) -> Result<Option<String>> {
-        if !self.markers.iter().any(|marker| marker.key.scope.holds(key)) {
+        if !self.may_record(key) {
             return Ok(None);
         }
         match ObjectTags::read(self.bucket.as_ref(), key).await {
             Err(error) if error.is_transient() => Err(error.into()),
             tags => Ok(tags.ok().flatten().and_then(|tags| tags.record()).map(|record| record.to_string())),
         }
+    }
+
+    fn may_record(&self, key: &str) -> bool {
+        self.markers.iter().any(|marker| marker.key.scope.holds(key))
     }
 
     /// The owners take a key that has lost its record for one that any of them may name.

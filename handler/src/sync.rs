@@ -1,17 +1,20 @@
 //! Makes a bucket match a release: list, write what differs, prune, and invalidate. It knows nothing of stacks or owners.
 
 mod drift;
+mod execution;
 mod guard;
 pub(crate) mod invalidate;
 mod listing;
+mod pages;
 mod prune;
 mod transfer;
 
 pub(crate) use self::drift::Drift;
+pub(crate) use self::execution::{Executions, Which};
 pub(crate) use self::guard::DeleteGuard;
 pub(crate) use self::listing::{Candidates, Depth, first_strays, just_before, list_destination};
 pub use self::listing::{ListScope, Remote, is_empty};
 pub use self::prune::DeleteCount;
 pub(crate) use self::prune::{Judge, PruneLoop, SOURCE};
-pub(crate) use self::transfer::{Comparison, Tagger, done_files, unchanged_keys};
+pub(crate) use self::transfer::{Comparison, FanOut, Item, ItemResult, Tagger, done_files, unchanged_keys};
 pub use self::transfer::{Facts, OpenUploads, Options, Transfer, Verdict, Work};

@@ -11,6 +11,7 @@ use crate::front::{Front, Hooks, S3, Storage, append_to_log};
 use crate::minio::Minio;
 use crate::rough::Rough;
 use crate::server::{Server, new_tls};
+use crate::step_functions::StepFunctions;
 use crate::store::Store;
 use crate::sync::Locked;
 use crate::*;
@@ -189,6 +190,29 @@ impl Testbed {
         let function = Function::new(&format!("deployer-{}", functions.len() + 1), config, self.client_env());
         functions.push(function.clone());
         function
+    }
+
+    /// A function that shares `bytes` or more among `count` workers, and the worker. Both have the same settings.
+    pub fn function_with_workers(
+        &self,
+        mut config: FunctionConfig,
+        count: usize,
+        bytes: usize,
+    ) -> (Function, Function) {
+        let worker = self.function(config.clone());
+        *self.front.step_functions.machine.locked() = Some((worker.clone(), count));
+        let settings = [
+            ("BUCKET_DEPLOYER_STATE_MACHINE", StepFunctions::arn()),
+            ("BUCKET_DEPLOYER_MAX_WORKERS", count.to_string()),
+            ("BUCKET_DEPLOYER_FAN_OUT_BYTES", bytes.to_string()),
+        ];
+        config.env.extend(settings.map(|(name, value)| (name.to_owned(), value)));
+        (self.function(config), worker)
+    }
+
+    /// The executions of the state machine, oldest first.
+    pub fn executions(&self) -> Vec<Execution> {
+        self.front.step_functions.executions.locked().clone()
     }
 
     /// A stack that our handler serves, with the default settings.

@@ -2,8 +2,8 @@
 
 use std::fmt;
 
-use bucket_deployer::cloud::Fault;
-use bucket_deployer::{Deployment, Location};
+use bucket_deployer::cloud::{BucketAccess, CallResult, Fault, Opened, Prefix};
+use bucket_deployer::{Deployment, Location, SourceSpec};
 use futures::future::try_join_all;
 use serde::Serialize;
 
@@ -41,7 +41,7 @@ impl fmt::Display for SourceState {
 
 impl Deployed {
     pub async fn source_states(&self, release: &Release, deployment: &Deployment) -> Result<Vec<SourceState>> {
-        try_join_all(deployment.sources.iter().map(|spec| self.source_state(release, &spec.location))).await
+        try_join_all(deployment.sources.iter().map(|spec| self.source_state(release, spec))).await
     }
 
     /// The properties of `release`, if all its sources can still be had.
@@ -59,24 +59,42 @@ impl Deployed {
         Err(Failure::input(format!("The source {name} of release {} {problem}", release.number)))
     }
 
-    async fn source_state(&self, release: &Release, location: &Location) -> Result<SourceState> {
+    async fn source_state(&self, release: &Release, spec: &SourceSpec) -> Result<SourceState> {
         let cloud = &self.engine.cx.cloud;
-        let (name, opened, is_loose) = match location {
+        let written = |opened: Opened| Some(opened.source.modified());
+        let (name, written, is_loose) = match &spec.location {
             Location::Object(object) => {
-                (object.to_string(), cloud.open_object(object, 0).await, object.may_be_overwritten())
+                let written = match spec.folder() {
+                    Some((_, prefix)) => self.last_write(&object.bucket, &prefix).await,
+                    None => cloud.open_object(object, 0).await.map(written),
+                };
+                (object.to_string(), written, object.may_be_overwritten())
             }
-            Location::Layer(arn) => (arn.clone(), cloud.open_layer(arn, 0).await, false),
+            Location::Layer(arn) => (arn.clone(), cloud.open_layer(arn, 0).await.map(written), false),
             Location::Open(source) => return Ok(SourceState { name: source.name().to_owned(), state: State::Exists }),
         };
-        let state = match opened {
-            Ok(opened) if is_loose && opened.source.modified().is_some_and(|time| time > release.ended) => {
-                State::Overwritten
-            }
-            Ok(_) => State::Exists,
+        let state = match written {
+            Ok(Some(Some(time))) if is_loose && time > release.ended => State::Overwritten,
+            Ok(Some(_)) => State::Exists,
+            Ok(None) => State::Gone,
             Err(error) if matches!(error.fault(), Fault::Missing | Fault::NoBucket) => State::Gone,
             Err(error) if error.fault() == Fault::Denied => State::Denied,
             Err(error) => return Err(error.into()),
         };
         Ok(SourceState { name, state })
+    }
+
+    /// When the newest object in a folder was written, if the folder holds any and the store tells.
+    async fn last_write(&self, bucket: &str, prefix: &Prefix) -> CallResult<Option<Option<i64>>> {
+        let bucket = self.engine.cx.cloud.bucket(&BucketAccess { name: bucket.to_owned(), ..BucketAccess::default() });
+        let (mut newest, mut after) = (None, None);
+        loop {
+            let (mut page, details) = bucket.list_in_detail(prefix.as_str(), after.as_deref()).await?;
+            newest = newest.max(details.iter().map(|it| it.modified.map(|millis| millis / 1_000)).max());
+            after = page.objects.pop().filter(|_| page.truncated).map(|last| last.key);
+            if after.is_none() {
+                return Ok(newest);
+            }
+        }
     }
 }

@@ -117,6 +117,8 @@ impl Retries {
             _ if !replied && call.is_optional() => (2, first_contact),
             _ if !replied => (LEAST_ATTEMPTS, first_contact.max(retry / 4)),
             RetryPolicy::Brief => (LEAST_ATTEMPTS, Duration::ZERO),
+            // Bytes that keep arriving wrong were wrong before they were sent.
+            _ if failure.code == "BadDigest" => return streak.count < LEAST_ATTEMPTS,
             // Otherwise each of a thousand files would wait out the same outage.
             _ if history.failing.contains(&call.right()) => (LEAST_ATTEMPTS, Duration::ZERO),
             _ => (LEAST_ATTEMPTS, retry),

@@ -141,6 +141,12 @@ pub enum Checksum {
     Sha256([u8; 32]),
 }
 
+impl Checksum {
+    pub(crate) fn algorithm(self) -> Algorithm {
+        if matches!(self, Self::Crc32(_)) { Algorithm::Crc32 } else { Algorithm::Sha256 }
+    }
+}
+
 impl Algorithm {
     /// The checksum of `bytes`, whose CRC-32 is already known.
     pub fn checksum(self, bytes: &[u8], crc32: u32) -> Checksum {

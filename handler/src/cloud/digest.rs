@@ -52,6 +52,14 @@ impl<const N: usize> Stored<N> {
 /// An ETag that has the shape of an MD5. Under KMS it has that shape and is none.
 pub type Etag = Stored<16>;
 
+impl Etag {
+    /// Writes it as S3 does.
+    pub(crate) fn quoted(self) -> String {
+        let parts = if self.parts == 0 { String::new() } else { format!("-{}", self.parts) };
+        format!("\"{}{parts}\"", hex::encode(self.digest))
+    }
+}
+
 pub fn parse_etag(text: &str) -> Option<Etag> {
     Stored::parse(text.trim_matches('"'), |digest| hex::decode(digest).ok())
 }

@@ -6,8 +6,10 @@ use std::process::ExitStatus;
 
 use rustix::process::Signal;
 
-use super::watch::Watch;
+use super::fan_out;
+use super::watch::{Watch, WorkerExit};
 use crate::cloud::MIB;
+use crate::run::Phase;
 
 /// What Rust, the C library and the loader say when they get no memory.
 const NO_MEMORY: [&str; 6] = [
@@ -30,7 +32,20 @@ pub fn exit_on_panic() {
     }));
 }
 
-pub fn death(watch: &Watch, megabytes: u64, status: ExitStatus, last_words: &str) -> String {
+/// The reason for a worker that has ended after `seconds` without the report that was expected.
+pub fn of_exit(exit: WorkerExit, watch: &Watch, megabytes: u64, seconds: u64) -> String {
+    match exit {
+        WorkerExit::OverCeiling => out_of_memory(watch, megabytes, "it neared its size, and the work was stopped"),
+        WorkerExit::Died(status, last_words) => death(watch, megabytes, status, &last_words),
+        WorkerExit::SetupFailed(problem) if problem.contains("Cannot allocate memory") => {
+            out_of_memory(watch, megabytes, &problem)
+        }
+        WorkerExit::SetupFailed(problem) => format!("The function failed at start-up. {problem}"),
+        WorkerExit::Stuck | WorkerExit::Ended(_) | WorkerExit::Worked(_) => timed_out(watch, seconds, STUCK),
+    }
+}
+
+fn death(watch: &Watch, megabytes: u64, status: ExitStatus, last_words: &str) -> String {
     if NO_MEMORY.iter().any(|sign| last_words.contains(sign)) {
         return out_of_memory(watch, megabytes, "an allocation failed");
     }
@@ -45,7 +60,7 @@ pub fn death(watch: &Watch, megabytes: u64, status: ExitStatus, last_words: &str
     )
 }
 
-pub fn out_of_memory(watch: &Watch, megabytes: u64, how: &str) -> String {
+fn out_of_memory(watch: &Watch, megabytes: u64, how: &str) -> String {
     format!(
         "The function ran out of memory {}: {how}. Its size is {megabytes} MB, and the peak seen was {} MB. Raise its \
          memory size (MemorySize, or memoryLimit in the CDK) to {} MB or more",
@@ -59,11 +74,18 @@ pub fn out_of_memory(watch: &Watch, megabytes: u64, how: &str) -> String {
 pub fn timed_out(watch: &Watch, seconds: u64, why: &str) -> String {
     let waiting =
         watch.progress.waiting_on.as_ref().map(|call| format!(" It was waiting for {call}.")).unwrap_or_default();
-    format!("The function timed out after {seconds} s {}.{waiting} {why}", watch.progress)
+    let progress = &watch.progress;
+    let is_moving_bytes = matches!(progress.phase, Phase::Stage(_)) && progress.bytes_done > 0;
+    let workers = match is_moving_bytes && progress.bytes >= fan_out::pays_from() && fan_out::state_machine().is_none()
+    {
+        true => ". With MaxWorkers on the provider, many functions would share these bytes",
+        false => "",
+    };
+    format!("The function timed out after {seconds} s {progress}.{waiting} {why}{workers}")
 }
 
 pub const NO_PROGRESS: &str = "It made no progress, so it was not continued. In a VPC, check that each service can be \
     reached (a VPC endpoint or a NAT gateway); otherwise raise the function's timeout or memory size";
 
-pub const STUCK: &str = "The worker process stopped responding. Raise the function's memory size, which gives it more \
+const STUCK: &str = "The worker process stopped responding. Raise the function's memory size, which gives it more \
     CPU, or its timeout";

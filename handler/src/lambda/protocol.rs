@@ -12,11 +12,23 @@ use crate::run::{Phase, UploadEvent};
 #[derive(Serialize, Deserialize)]
 pub struct Job {
     pub lambda_request: String,
+    pub task: Task,
+    pub schedule: Schedule,
+    pub megabytes: u64,
+}
+
+#[derive(Serialize, Deserialize)]
+pub enum Task {
+    Request(Box<Request>),
+    /// This is the payload of a work item.
+    Item(serde_json::Value),
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Request {
     pub event: Event,
     pub checkpoint: Checkpoint,
     pub tally: Tally,
-    pub schedule: Schedule,
-    pub megabytes: u64,
     /// CloudFormation may have made the role, its policy or the bucket only moments ago.
     pub rights_may_be_new: bool,
 }
@@ -29,6 +41,7 @@ pub enum Report {
     Status(Status),
     Upload(UploadEvent),
     Ended(Ending),
+    Worked(Result<serde_json::Value, String>),
     SetupFailed(String),
 }
 

@@ -7,24 +7,27 @@ use tokio::sync::OnceCell;
 use tokio::time::{Instant, timeout_at};
 
 use super::payload::Payload;
-use super::protocol::{Job, Status};
+use super::protocol::{Job, Request, Status, Task};
 use super::respond::Responder;
 use super::schedule::{Schedule, halfway, instant, now};
 use super::summary::{Summary, log_reference};
 use super::watch::{Watch, WorkerExit};
-use super::{diagnosis, duplicate, log};
+use super::{diagnosis, duplicate, fan_out, log};
 use crate::aws::{Aws, Settings};
 use crate::cloud::{Cloud, MIB, RequestType, Upload};
 use crate::properties::{bucket_of, service_timeout};
 use crate::resource::{Answer, Checkpoint, Ending, failure_id, left_out_warning};
 use crate::run::{Error, Result};
-use crate::sync::OpenUploads;
+use crate::sync::{Executions, OpenUploads, Which};
 
 /// Time to tell Lambda that the answer could not be delivered.
 const LAST_MILLISECONDS: u64 = 100;
 
 pub async fn invoke(payload: Value, context: lambda_runtime::Context) -> Result<Value, lambda_runtime::Error> {
     log::set_request(&context.request_id);
+    if fan_out::is_item(&payload) {
+        return Ok(fan_out::serve_item(payload, &context).await?);
+    }
     let began = now();
     let payload = Payload::parse(payload, began)
         .inspect_err(|reason| log::error("not understood", json!({ "reason": reason })))?;
@@ -124,16 +127,15 @@ impl Supervisor<'_> {
 
     async fn work(&mut self) -> Option<Answer> {
         let megabytes = u64::from(self.context.env_config.memory.unsigned_abs());
-        let job = Job {
-            lambda_request: self.context.request_id.clone(),
-            event: self.payload.event.clone(),
-            checkpoint: self.payload.continuation.checkpoint.clone(),
-            tally: self.payload.continuation.tally.clone(),
-            schedule: self.schedule,
-            megabytes,
-            rights_may_be_new: self.payload.continuation.invocation == 1
-                && self.payload.event.request_type != RequestType::Delete,
+        let Payload { event, continuation, .. } = self.payload;
+        let request = Request {
+            event: event.clone(),
+            checkpoint: continuation.checkpoint.clone(),
+            tally: continuation.tally.clone(),
+            rights_may_be_new: continuation.invocation == 1 && event.request_type != RequestType::Delete,
         };
+        let (lambda_request, task) = (self.context.request_id.clone(), Task::Request(Box::new(request)));
+        let job = Job { lambda_request, task, schedule: self.schedule, megabytes };
         let reason = match self.watch.run(&job).await {
             WorkerExit::Ended(Ending::Answered(answer)) => return Some(answer),
             WorkerExit::Ended(Ending::Paused { cursor: checkpoint, failure_id, fallback }) => {
@@ -150,17 +152,23 @@ impl Supervisor<'_> {
                 }
                 diagnosis::timed_out(&self.watch, self.seconds(), &why)
             }
-            WorkerExit::Stuck => diagnosis::timed_out(&self.watch, self.seconds(), diagnosis::STUCK),
-            WorkerExit::OverCeiling => {
-                diagnosis::out_of_memory(&self.watch, megabytes, "it neared its size, and the work was stopped")
+            exit => {
+                self.wait_out_workers().await;
+                diagnosis::of_exit(exit, &self.watch, megabytes, self.seconds())
             }
-            WorkerExit::Died(status, last_words) => diagnosis::death(&self.watch, megabytes, status, &last_words),
-            WorkerExit::SetupFailed(problem) if problem.contains("Cannot allocate memory") => {
-                diagnosis::out_of_memory(&self.watch, megabytes, &problem)
-            }
-            WorkerExit::SetupFailed(problem) => format!("The function failed at start-up. {problem}"),
         };
         Some(self.failure(reason))
+    }
+
+    /// The process that has died may have left an execution running. Where time is short, the next request waits.
+    async fn wait_out_workers(&self) {
+        let Some(machine) = fan_out::state_machine() else { return };
+        let wait = async {
+            let aws = self.aws().await.ok()?;
+            aws.use_workers(machine);
+            Some(Executions::of(&aws, &self.payload.event)?.wait_out(&aws, Which::Own).await)
+        };
+        let _ = timeout_at(halfway(self.schedule.answer_by), wait).await;
     }
 
     /// The error says why the work cannot go on, and what to change.

@@ -25,6 +25,8 @@ const REAP: Duration = Duration::from_millis(200);
 
 pub enum WorkerExit {
     Ended(Ending),
+    /// This is the result of a work item.
+    Worked(Result<serde_json::Value, String>),
     SetupFailed(String),
     /// The text is what the worker wrote to standard error.
     Died(ExitStatus, String),
@@ -34,6 +36,7 @@ pub enum WorkerExit {
 }
 
 /// What the supervisor knows of the work, whatever becomes of the worker.
+#[derive(Default)]
 pub struct Watch {
     pub failure_id: String,
     pub subject: serde_json::Value,
@@ -119,6 +122,7 @@ impl Watch {
             Report::Status(progress) => self.progress = progress,
             Report::Upload(event) => self.uploads.record(event),
             Report::Ended(ending) => return Some(WorkerExit::Ended(ending)),
+            Report::Worked(result) => return Some(WorkerExit::Worked(result)),
             Report::SetupFailed(reason) => return Some(WorkerExit::SetupFailed(reason)),
         }
         None

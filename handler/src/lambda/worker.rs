@@ -10,11 +10,11 @@ use rustix::process::{Signal, set_parent_process_death_signal};
 use serde_json::json;
 use tokio::time::{Instant, sleep};
 
-use super::protocol::{Job, Report, Status};
+use super::protocol::{Job, Report, Status, Task};
 use super::schedule::instant;
-use super::{diagnosis, log, memory, summary};
+use super::{diagnosis, fan_out, log, memory, summary};
 use crate::aws::{Aws, Settings};
-use crate::resource::handle;
+use crate::resource::{handle, work_on};
 use crate::run::{Context, Deadline, Memory, Notice, Observer, Outcome, lock};
 
 const REPORT_EVERY: Duration = Duration::from_millis(200);
@@ -53,14 +53,19 @@ pub fn main() -> Result<(), lambda_runtime::Error> {
 }
 
 async fn work(job: Job, reporter: Arc<Reporter>) -> Report {
-    reporter.send(&Report::Subject(summary::subject(&job.event)));
-    lock(&reporter.progress).tally = job.tally;
-    let aws = match Aws::load_with(Settings::default(), job.schedule.worker_timing(job.rights_may_be_new)).await {
+    let mut rights_may_be_new = true;
+    if let Task::Request(request) = &job.task {
+        reporter.send(&Report::Subject(summary::subject(&request.event)));
+        let progress = &mut *lock(&reporter.progress);
+        (progress.tally, progress.deleted) = (request.tally.clone(), request.checkpoint.ledger.deleted);
+        rights_may_be_new = request.rights_may_be_new;
+    }
+    let aws = match Aws::load_with(Settings::default(), job.schedule.worker_timing(rights_may_be_new)).await {
         Ok(aws) => aws,
         Err(error) => return Report::SetupFailed(error.to_string()),
     };
     aws.on_retry(log::retry);
-    lock(&reporter.progress).deleted = job.checkpoint.ledger.deleted;
+    fan_out::state_machine().into_iter().for_each(|machine| aws.use_workers(machine));
     let cx = Context {
         cloud: Arc::new(aws.clone()),
         memory: Memory { megabytes: job.megabytes },
@@ -68,13 +73,16 @@ async fn work(job: Job, reporter: Arc<Reporter>) -> Report {
         observer: reporter.clone(),
     };
     let ticking = tokio::spawn(reporter.clone().tick(aws));
-    let ending = handle(&cx, &job.event, job.checkpoint).await;
+    let report = match job.task {
+        Task::Request(request) => Report::Ended(handle(&cx, &request.event, request.checkpoint).await),
+        Task::Item(payload) => Report::Worked(work_on(&cx, payload).await.map_err(|error| error.to_string())),
+    };
     ticking.abort();
     reporter.report_progress();
     if let Some((count, key, why)) = lock(&reporter.spared).take() {
         log::info(&format!("{count} key(s) were spared, such as {key:?}: {why}"), json!({}));
     }
-    Report::Ended(ending)
+    report
 }
 
 struct Reporter {

@@ -8,7 +8,9 @@ use futures::future::join_all;
 use tokio::time::{Instant, sleep, timeout};
 
 use super::monitor::{is_unavailable, read_stack};
-use super::{Identity, Liveness, Marker, OtherStacks, OwnerKind, Owners, OwnershipSnapshot, StackMonitor, StackPhase, Timing};
+use super::{
+    Identity, Liveness, Marker, OtherStacks, OwnerKind, Owners, OwnershipSnapshot, StackMonitor, StackPhase, Timing,
+};
 use crate::cloud::{Arn, Bucket, CallResult, Cloud, Event, StackResource, Tags};
 use crate::properties::Scope;
 use crate::run::{Result, lock};

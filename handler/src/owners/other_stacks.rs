@@ -52,7 +52,14 @@ pub(crate) struct OtherStacks<'a> {
 
 impl<'a> OtherStacks<'a> {
     pub fn new(cloud: &'a dyn Cloud, account: Option<&'a str>, timing: Timing) -> Self {
-        Self { cloud, account, timing, next_call: Mutex::new(Instant::now()), answers: Mutex::default(), outage: OnceLock::new() }
+        Self {
+            cloud,
+            account,
+            timing,
+            next_call: Mutex::new(Instant::now()),
+            answers: Mutex::default(),
+            outage: OnceLock::new(),
+        }
     }
 
     /// The first passing error that has left an answer unknown.

@@ -165,6 +165,10 @@ impl Tagger for KeyRecorder {
         Ok(record.map(|record| record.to_string()))
     }
 
+    fn may_record(&self, key: &str) -> bool {
+        self.neighbours().is_shared(key)
+    }
+
     fn refused(&self, error: &CallError) {
         self.refusal.get_or_init(|| error.clone());
     }

@@ -22,7 +22,7 @@ pub struct Properties {
     pub service_timeout: Option<Text>,
     /// The bucket of each source.
     pub source_bucket_names: List<Text>,
-    /// The key of each source. Later sources win.
+    /// The key of each source: a zip, or a folder if it ends in /. Later sources win.
     pub source_object_keys: List<Text>,
     /// By position, the version of each source. An empty text means the latest.
     pub source_version_ids: List<Text>,

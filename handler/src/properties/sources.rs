@@ -40,16 +40,25 @@ pub fn sources(raw: &mut Properties) -> Result<Vec<SourceSpec>> {
     for (at, (Text(bucket), Text(key))) in buckets.into_iter().zip(keys).enumerate() {
         let bucket = bucket_name(&format!("SourceBucketNames[{at}]"), bucket)?;
         let base_name = key.rsplit('/').next().unwrap_or_default();
-        if base_name.is_empty() {
-            return Err(Error::property(format!("SourceObjectKeys[{at}]"), format!("{key:?} names no object")));
+        if key.is_empty() {
+            let problem = "it names no object. A folder ends in /, and a lone / is the whole bucket";
+            return Err(Error::property(format!("SourceObjectKeys[{at}]"), problem));
+        }
+        let (is_folder, version) = (base_name.is_empty(), given(versions.next()));
+        if is_folder && version.is_some() {
+            return Err(Error::property(
+                format!("SourceVersionIds[{at}]"),
+                format!("the folder {key:?} has no version"),
+            ));
         }
         let path = format!("DestinationFileNames[{at}]");
         let file_name = match given(names.next()) {
+            Some(_) if is_folder => return Err(Error::property(path, "a folder's files keep their names")),
             Some(_) if extract => return Err(Error::property(path, "it applies only with Extract: false")),
             Some(name) => file_name(&path, &name)?,
             None => base_name.to_owned(),
         };
-        let location = Location::Object(ObjectName { bucket, key, version: given(versions.next()) });
+        let location = Location::Object(ObjectName { bucket, key, version });
         specs.push(SourceSpec { location, extract, file_name, markers: BTreeMap::new() });
     }
     for (at, Text(arn)) in layers.into_iter().enumerate() {

@@ -4,13 +4,18 @@ mod container;
 mod decode;
 mod directory;
 mod entries;
+mod parts;
 mod recorded;
 mod window;
 
+pub(crate) use self::decode::decode_part;
 pub use self::decode::{DecodeError, data_start, decode, decode_in_memory};
 pub(crate) use self::directory::read_with_warnings;
 pub use self::directory::{Directory, read_directory};
+pub(crate) use self::entries::Locator;
 pub use self::entries::{Entries, Entry};
+pub use self::parts::PartRecord;
+pub(crate) use self::parts::{parse_table, table_range};
 pub use self::recorded::{Recorded, Recorder};
 
 /// How a file's bytes lie in its source.

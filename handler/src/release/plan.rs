@@ -1,20 +1,23 @@
 //! The files that a release consists of, and how each is to be written. The whole plan is checked before any write.
 
 mod difference;
+mod folder;
 mod litter;
 mod placeholders;
 mod previous;
 mod profiles;
 
+use std::collections::HashMap;
 use std::sync::{Arc, OnceLock};
 
 use futures::{StreamExt, TryStreamExt, stream};
 
 pub use self::difference::Difference;
+use self::folder::Folder;
 pub use self::previous::{HeaderProof, Previous};
 pub use self::profiles::Profile;
 use self::profiles::Profiles;
-use super::{Entries, Extent, read_with_warnings};
+use super::{Entries, Extent, Locator, PartRecord, parse_table, read_with_warnings, table_range};
 use crate::cloud::{InMemory, MIB, Opened, Prefix, Source, short_hash};
 use crate::properties::{Deployment, Location, SourceSpec};
 use crate::run::{Context, Error, MAX_KEY_BYTES, Result};
@@ -26,6 +29,8 @@ const TAIL: u64 = MIB / 4;
 const KEPT_WHOLE: u64 = MIB;
 
 pub struct Plan {
+    /// The name of the destination bucket.
+    pub(crate) bucket: String,
     pub prefix: Prefix,
     pub sources: Vec<Arc<dyn Source>>,
     /// The entries are sorted by name.
@@ -36,13 +41,17 @@ pub struct Plan {
     profiles: Arc<Profiles>,
     /// The profiles that [`Plan::profile`] has lent out and that are not shared, by position.
     lent: OnceLock<Vec<OnceLock<Arc<Profile>>>>,
-    /// The positions of the archives that hold no file.
+    /// The positions of the archives and folders that hold no file.
     empty_sources: Vec<usize>,
+    /// The sources that are folders, by position.
+    folders: HashMap<u16, Arc<Folder>>,
 }
 
 impl Plan {
     pub async fn read(cx: &Context, deployment: &Deployment) -> Result<Self> {
+        deployment.check_folders()?;
         let mut plan = Self {
+            bucket: deployment.destination.bucket.clone(),
             prefix: deployment.destination.prefix.clone(),
             sources: Vec::new(),
             entries: Entries::default(),
@@ -51,17 +60,25 @@ impl Plan {
             profiles: Arc::default(),
             lent: OnceLock::new(),
             empty_sources: Vec::new(),
+            folders: HashMap::new(),
         };
         let opening: Vec<_> = deployment.sources.iter().map(|spec| open(cx, spec)).collect();
         let mut opened = stream::iter(opening).buffered(16);
         let mut kept = 0;
         while let Some((spec, opened)) = opened.try_next().await? {
+            let before = plan.entries.len();
+            let Some(opened) = opened else {
+                if let Some((name, prefix)) = spec.folder() {
+                    plan.add_folder(cx, name, prefix).await?;
+                    plan.empty_sources.extend((plan.entries.len() == before).then_some(plan.sources.len() - 1));
+                }
+                continue;
+            };
             let (source, tail) = (opened.source.clone(), opened.tail.clone());
             if !spec.extract {
                 plan.add_whole(&spec.file_name, source);
                 continue;
             }
-            let before = plan.entries.len();
             plan.add_archive(cx, opened).await?;
             plan.empty_sources.extend((plan.entries.len() == before).then_some(plan.sources.len()));
             if tail.len() as u64 == source.size() && kept + source.size() <= KEPT_WHOLE {
@@ -102,6 +119,7 @@ impl Plan {
     /// A plan of the entries at `positions`, which are in rising order.
     pub(crate) fn subset(&self, positions: impl IntoIterator<Item = usize>) -> Self {
         Self {
+            bucket: self.bucket.clone(),
             prefix: self.prefix.clone(),
             sources: self.sources.clone(),
             entries: self.entries.subset(positions),
@@ -110,6 +128,7 @@ impl Plan {
             profiles: self.profiles.clone(),
             lent: OnceLock::new(),
             empty_sources: self.empty_sources.clone(),
+            folders: self.folders.clone(),
         }
     }
 
@@ -128,7 +147,26 @@ impl Plan {
 
     /// Changes when any source does.
     pub fn fingerprint(&self) -> String {
-        short_hash(self.sources.iter().map(|source| format!("{} {}", source.etag(), source.size())), 32)
+        self.fingerprint_of(self.sources.len())
+    }
+
+    /// The same for the first `count` sources.
+    pub(crate) fn fingerprint_of(&self, count: usize) -> String {
+        short_hash(self.sources.iter().take(count).map(|source| format!("{} {}", source.etag(), source.size())), 32)
+    }
+
+    pub(crate) fn has_part_table(&self, at: usize) -> bool {
+        matches!(self.entries.locator(at), Some(Locator::PartTable(_)))
+    }
+
+    /// Reads the entry's part table, if it has a sound one.
+    pub(crate) async fn part_table(&self, at: usize) -> Result<Option<Vec<PartRecord>>> {
+        let (Some(Locator::PartTable(start)), Some(recorded)) = (self.entries.locator(at), self.entries.recorded(at))
+        else {
+            return Ok(None);
+        };
+        let extent = &self.entries[at].extent;
+        Ok(parse_table(&self.source(at).read(table_range(start, extent)).await?, extent, recorded))
     }
 
     /// An error about the entry at `at`; `problem` completes the sentence "Entry X …".
@@ -137,7 +175,7 @@ impl Plan {
     }
 
     fn add_whole(&mut self, name: &str, source: Arc<dyn Source>) {
-        self.entries.push(name, self.sources.len() as u16, Extent::bare(source.size()), None);
+        self.entries.push(name, self.sources.len() as u16, Extent::bare(source.size()), None, None);
         self.sources.push(source);
     }
 
@@ -158,9 +196,11 @@ impl Plan {
     }
 }
 
-async fn open<'a>(cx: &Context, spec: &'a SourceSpec) -> Result<(&'a SourceSpec, Opened)> {
+/// A folder has nothing to open.
+async fn open<'a>(cx: &Context, spec: &'a SourceSpec) -> Result<(&'a SourceSpec, Option<Opened>)> {
     let tail = if spec.extract { TAIL } else { 0 };
     let opened = match &spec.location {
+        _ if spec.folder().is_some() => return Ok((spec, None)),
         Location::Object(object) => cx.cloud.open_object(object, tail).await?,
         Location::Layer(arn) => cx.cloud.open_layer(arn, tail).await?,
         Location::Open(source) => {
@@ -169,5 +209,5 @@ async fn open<'a>(cx: &Context, spec: &'a SourceSpec) -> Result<(&'a SourceSpec,
             Opened { source: source.clone(), tail }
         }
     };
-    Ok((spec, opened))
+    Ok((spec, Some(opened)))
 }

@@ -71,7 +71,12 @@ impl Checkpoint {
             (progress.uploaded + progress.unchanged + progress.deleted + progress.failed + progress.parts, to_write)
         };
         // Noting the coverage or a warning is no work either.
-        let passes = |checkpoint: &Self| Passes { coverage: None, distrusts_records: false, warnings: Vec::new(), ..checkpoint.passes.clone() };
+        let passes = |checkpoint: &Self| Passes {
+            coverage: None,
+            distrusts_records: false,
+            warnings: Vec::new(),
+            ..checkpoint.passes.clone()
+        };
         work(self) > work(earlier) || self.step != earlier.step || passes(self) != passes(earlier)
     }
 }

@@ -125,7 +125,9 @@ async fn version_ids(deployment: &Deployment, bucket: &dyn Bucket) -> CallResult
     let copies = deployment.sources.iter().filter(|spec| matches!(spec.location, Location::Object(_)));
     let keys =
         copies.filter(|_| deployment.output_version_ids).map(|spec| deployment.destination.prefix.key(&spec.file_name));
-    let version =
-        |key: String| async move { Ok(bucket.head(&key).await?.and_then(|head| head.version).unwrap_or_default()) };
+    let version = |key: String| async move {
+        let head = if key.is_empty() || key.ends_with('/') { None } else { bucket.head(&key).await? };
+        Ok(head.and_then(|head| head.version).unwrap_or_default())
+    };
     stream::iter(keys.collect::<Vec<_>>()).map(version).buffered(16).try_collect().await
 }

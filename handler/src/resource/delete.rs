@@ -61,6 +61,10 @@ impl Departure<'_> {
             sleep(self.run.timing.lag()).await;
             snapshot = self.snapshot().await?;
         }
+        // The claim has to stay, and the files have to be listed, until no worker of a cancelled request can write.
+        if self.run.wait_for_earlier_workers(snapshot.stack.as_ref().is_none_or(|stack| stack.rolls_back())).await {
+            snapshot = self.snapshot().await?;
+        }
         let mut retains = true;
         if let Some(deployment) = deployment {
             if matches!(self.verdict(deployment, &snapshot), Deletion::Kept(_))

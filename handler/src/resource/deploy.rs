@@ -59,7 +59,7 @@ async fn write(prepared: &Prepared<'_>, work: Option<Work>) -> Result<()> {
     // The first files are read while the way is being cleared for them.
     let opened = prepared.open().shared();
     let Some(work) = work else { return opened.await };
-    let transfer = prepared.transfer(work, prepared.claim.run.progress.clone());
+    let transfer = prepared.transfer(work, prepared.claim.run.progress.clone()).fanning_out(prepared.fan_out());
     let (opened, written) = tokio::join!(opened.clone(), transfer.run(|| prepared.may_write(opened.clone())));
     opened.and(written)
 }

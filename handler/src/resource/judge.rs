@@ -171,7 +171,9 @@ impl<'a> OwnerJudge<'a> {
         let is_kept = || deployment.rules.keeps_previous(name) && deployment.grace_period(key).is_none();
         match rules.treat(key, is_own) {
             keep @ Treatment::Keep(_) => keep,
-            _ if sources.iter().any(|source| source == key) => Treatment::Keep(Spared::Doubt(SOURCE.to_owned())),
+            _ if sources.iter().any(|source| source == key || (source.ends_with('/') && key.starts_with(source))) => {
+                Treatment::Keep(Spared::Doubt(SOURCE.to_owned()))
+            }
             _ if release.is_some() && was_previous && is_kept() => Treatment::Keep(Spared::KeepPrevious),
             treatment => treatment,
         }

@@ -35,6 +35,7 @@ pub async fn roll_back_without_source(
     }
     // A cancelled Update may still be writing.
     tokio::time::sleep(run.timing.settle()).await;
+    run.wait_for_earlier_workers(true).await;
     let claim = DestinationClaim::new(run, deployment, bucket.clone()).await?;
     let snapshot = claim.snapshot(Duration::ZERO).await?;
     let began = snapshot.stack.as_ref().and_then(|stack| stack.updated);

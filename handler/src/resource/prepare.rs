@@ -10,6 +10,7 @@ use tokio::time::{Instant, sleep};
 use super::destination::DestinationClaim;
 use super::judge::{Job, OwnerJudge, Removal};
 use super::run::Run;
+use super::workers::KnownMarkers;
 use super::{Purpose, Step};
 use crate::cloud::RequestType;
 use crate::owners::{Held, KeyRecorder, KeyRules, OwnershipSnapshot, Reach};
@@ -32,6 +33,7 @@ pub struct Prepared<'a> {
     old: Option<Deployment>,
     snapshot: OwnershipSnapshot,
     markers_read_at: Mutex<Instant>,
+    pub(super) known_markers: KnownMarkers,
 }
 
 /// It also returns the files to write, unless an earlier invocation has done that, and the start of the prune's listing.
@@ -51,7 +53,7 @@ pub async fn prepare<'a>(claim: &'a mut DestinationClaim<'_>) -> Result<(Prepare
         snapshot
     )?;
     let plan = Arc::new(check(run, deployment, plan).await?);
-    if wait_for_cancelled_update(run).await? {
+    if wait_for_cancelled_update(run).await? | wait_for_workers(run).await {
         (snapshot, read_at) = (claim.snapshot(Duration::ZERO).await?, Instant::now());
     }
     if read_at > listed_at + run.timing.fresh() {
@@ -90,7 +92,9 @@ pub async fn prepare<'a>(claim: &'a mut DestinationClaim<'_>) -> Result<(Prepare
             old.narrowed(|name| plan.entries.find(name).is_err() && deployment.filter.includes(name)),
         )),
     };
-    let prepared = Prepared { claim, plan, previous, recorder, old, snapshot, markers_read_at: Mutex::new(read_at) };
+    let (markers_read_at, known_markers) = (Mutex::new(read_at), KnownMarkers::default());
+    snapshot.tags.iter().for_each(|tags| known_markers.add(tags, &destination.prefix));
+    let prepared = Prepared { claim, plan, previous, recorder, old, snapshot, markers_read_at, known_markers };
     if let Step::Delete(after) = run.step() {
         return Ok((prepared, None, Candidates::after(after)));
     }
@@ -103,7 +107,12 @@ pub async fn prepare<'a>(claim: &'a mut DestinationClaim<'_>) -> Result<(Prepare
         let scope =
             ListScope { destination, filter: &deployment.filter, foreign: &|folder| judge.skips_folder(folder) };
         let until = Some(Instant::now() + (cx.deadline.stop_at - Instant::now()) / 3);
-        let depth = Depth { find_stale: judge.rules().reach == Reach::All && !run.is_continued, done: &done, until };
+        let depth = Depth {
+            find_stale: judge.rules().reach == Reach::All && !run.is_continued,
+            done: &done,
+            until,
+            width: cx.memory.pages(),
+        };
         let note = |at, details: &_| {
             drift.note(at, details);
             prepared.recorder.note(at, details);
@@ -139,6 +148,7 @@ impl Prepared<'_> {
         if lock(&self.markers_read_at).elapsed() > run.timing.fresh() {
             let tags = claim.bucket.tags().await;
             *lock(&self.markers_read_at) = Instant::now();
+            tags.iter().for_each(|tags| self.known_markers.add(tags, &claim.me.destination.prefix));
             match tags {
                 Err(error) if error.is_transient() => return Err(error.into()),
                 tags => self.recorder.update(claim.neighbours(&OwnershipSnapshot { tags, ..self.snapshot.clone() })),
@@ -261,6 +271,11 @@ async fn wait_for_cancelled_update(run: &Run<'_>) -> Result<bool> {
     sleep(run.timing.settle()).await;
     run.with_checkpoint(|checkpoint| checkpoint.passes.waited = true);
     Ok(true)
+}
+
+async fn wait_for_workers(run: &Run<'_>) -> bool {
+    let has_begun = !lock(&run.progress).done.is_empty() || run.step() != Step::Transfer;
+    !has_begun && run.wait_for_earlier_workers(run.stack().in_rollback() != Some(false)).await
 }
 
 /// The previous release's files. That they cannot be read is no failure, unless a retry may mend it.

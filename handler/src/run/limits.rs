@@ -37,6 +37,11 @@ impl Memory {
         (self.megabytes / 4).clamp(48, 192) as usize
     }
 
+    /// Pages of a listing in flight. Each takes about a megabyte while it is parsed.
+    pub(crate) fn pages(self) -> usize {
+        (self.megabytes / 32).clamp(4, 24) as usize
+    }
+
     /// What a plan, or one part of a huge file, may take. An Update holds two plans: its own and the previous one.
     pub fn spare(self) -> u64 {
         (self.ceiling().saturating_sub(FIXED + self.budget()) / 2).max(4 * MIB)

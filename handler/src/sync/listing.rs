@@ -2,6 +2,7 @@
 
 use tokio::time::Instant;
 
+use super::pages::Pages;
 use crate::cloud::{Bucket, Destination, Details, Etag, Listed, Page, folders, is_directory_bucket};
 use crate::properties::Filter;
 use crate::release::Plan;
@@ -91,6 +92,8 @@ pub(crate) struct Depth<'a> {
     pub done: &'a [bool],
     /// The listing stops at this time. The files that it has not reached are then looked at one by one.
     pub until: Option<Instant>,
+    /// How many pages may be asked for at once.
+    pub width: usize,
 }
 
 /// Whether the first page of a prefix shows that it holds no file.
@@ -115,6 +118,7 @@ pub(crate) async fn list_destination(
     // The position of the first entry that sorts after `key`.
     let past = |key: &str| plan.find_key(key).map_or_else(|at| at, |at| at + 1);
     let ordered = !is_directory_bucket(&scope.destination.bucket);
+    let mut pages = Pages::new(bucket, plan, depth.width);
     for number in 0.. {
         let to = match page.objects.last() {
             _ if !page.truncated => entries.len(),
@@ -149,7 +153,7 @@ pub(crate) async fn list_destination(
         }
         let Some(after) = after else { break };
         from = past(&after).max(to);
-        (page, details) = bucket.list_in_detail(scope.destination.prefix.as_str(), Some(&after)).await?;
+        (page, details) = pages.after(&after).await?;
     }
     Ok((remote, stale))
 }

@@ -6,16 +6,22 @@
 mod batch;
 mod budget;
 mod compare;
+mod copy;
+mod fan_out;
 mod file;
+mod item;
 mod large;
 mod multipart;
+mod pieces;
 mod skip;
 mod stream;
 mod tagger;
 mod uploads;
 
+use std::collections::HashSet;
 use std::ops::Range;
 use std::pin::pin;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, OnceLock};
 use std::time::Duration;
 
@@ -26,7 +32,11 @@ use tokio::time::{Instant, sleep, sleep_until, timeout};
 use self::batch::Batch;
 use self::budget::Budget;
 pub(crate) use self::compare::unchanged_keys;
+use self::copy::CopyKind;
+pub(crate) use self::fan_out::FanOut;
 use self::file::File;
+use self::item::Assignment;
+pub(crate) use self::item::{Item, ItemResult};
 pub use self::skip::{Facts, Verdict};
 use self::stream::Lane;
 pub(crate) use self::tagger::Tagger;
@@ -62,7 +72,7 @@ fn order_of_work(plan: &Plan) -> Vec<u32> {
     let mut order: Vec<u32> = (0..plan.entries.len() as u32).collect();
     order.sort_unstable_by_key(|&at| {
         let entry = &plan.entries[at as usize];
-        (plan.stage(at as usize), entry.source, entry.extent.offset)
+        (plan.stage(at as usize), entry.source, entry.extent.offset, at)
     });
     order
 }
@@ -120,6 +130,21 @@ pub struct Transfer {
     /// How often a stage asks again whether it may write.
     ask_every: Option<Duration>,
     comparison: Comparison,
+    /// Parts that S3 is copying.
+    copies: Semaphore,
+    object_copies: CopyKind,
+    part_copies: CopyKind,
+    /// These are the copies from the object that a file replaces.
+    old_copies: CopyKind,
+    /// A file has been put off, so the stage needs another pass.
+    has_put_off: AtomicBool,
+    fan_out: Option<FanOut>,
+    /// This is set in a worker.
+    assignment: Option<Assignment>,
+    /// Large files that have proven to differ from their objects, and have no upload yet.
+    differing: Mutex<HashSet<u32>>,
+    /// Large files whose parts a worker has sent and verified.
+    sent: Mutex<HashSet<u32>>,
 }
 
 impl Transfer {
@@ -142,6 +167,15 @@ impl Transfer {
             tagger: None,
             ask_every: None,
             comparison: Comparison::Proof,
+            copies: Semaphore::new(cx.memory.concurrency()),
+            object_copies: CopyKind::default(),
+            part_copies: CopyKind::default(),
+            old_copies: CopyKind::default(),
+            has_put_off: AtomicBool::new(false),
+            fan_out: None,
+            assignment: None,
+            differing: Mutex::default(),
+            sent: Mutex::default(),
             cx,
             bucket,
             work,
@@ -159,6 +193,10 @@ impl Transfer {
         Self { comparison, ..self }
     }
 
+    pub(crate) fn fanning_out(self, fan_out: Option<FanOut>) -> Self {
+        Self { fan_out, ..self }
+    }
+
     pub(crate) fn asking_every(self, interval: Duration) -> Self {
         Self { ask_every: Some(interval), ..self }
     }
@@ -166,32 +204,54 @@ impl Transfer {
     /// Runs every stage. A stage reads ahead while `gate` is asked whether it may write, and one that writes nothing
     /// does not wait for the answer.
     pub async fn run<F: Future<Output = Result<()>>>(self, gate: impl Fn() -> F) -> Result<()> {
-        let this = Arc::new(self);
-        let plan = &this.work.plan;
+        Arc::new(self).run_stages(gate).await
+    }
+
+    async fn run_stages<F: Future<Output = Result<()>>>(self: &Arc<Self>, gate: impl Fn() -> F) -> Result<()> {
+        let plan = &self.work.plan;
         let bytes = (0..plan.entries.len()).fold(0, |sum: u64, at| sum.saturating_add(plan.entries[at].extent.size));
-        let before = lock(&this.progress).clone();
-        let (files, done) = (this.order.len() as u64, before.uploaded + before.unchanged + before.failed);
-        this.cx.tell(Notice::Planned { files, bytes, done });
+        let before = lock(&self.progress).clone();
+        let (files, done) = (self.order.len() as u64, before.uploaded + before.unchanged + before.failed);
+        self.cx.tell(Notice::Planned { files, bytes, done });
 
         let stage_of = |at: &u32| plan.stage(*at as usize);
         let mut start = 0;
-        for stage in this.order.chunk_by(|a, b| stage_of(a) == stage_of(b)) {
+        for stage in self.order.chunk_by(|a, b| stage_of(a) == stage_of(b)) {
             let positions = start..start + stage.len() as u32;
             start = positions.end;
             if positions.clone().all(|position| before.is_done(position)) {
                 continue;
             }
-            this.cx.tell(Notice::Phase(Phase::Stage(stage_of(&stage[0]))));
-            this.gate.send_replace(None);
+            self.cx.tell(Notice::Phase(Phase::Stage(stage_of(&stage[0]))));
+            self.gate.send_replace(None);
             tokio::select! {
                 biased;
-                result = this.dispatch(positions.clone()) => result?,
-                () = this.keep_asking(&gate) => {}
-                () = this.cut_off() => {}
+                result = self.write_stage(positions.clone()) => result?,
+                () = self.keep_asking(&gate) => {}
             }
-            this.conclude(positions, &before)?;
+            self.conclude(positions, &before)?;
         }
         Ok(())
+    }
+
+    async fn write_stage(self: &Arc<Self>, positions: Range<u32>) -> Result<()> {
+        loop {
+            Box::pin(self.share_out(positions.clone())).await;
+            tokio::select! {
+                biased;
+                result = self.dispatch(positions.clone()) => result?,
+                () = self.cut_off() => return Ok(()),
+            }
+            if !self.has_put_off.swap(false, Ordering::Relaxed) || self.proceed().is_err() {
+                return Ok(());
+            }
+        }
+    }
+
+    /// Leaves a file to another pass over the stage. What has been learnt gives it a wider lane there.
+    fn put_off(&self) -> Error {
+        self.has_put_off.store(true, Ordering::Relaxed);
+        Error::OutOfTime
     }
 
     /// This never returns. Writes go on during a later question, unless its answer is slow to come.

@@ -34,6 +34,7 @@ pub struct Aws {
     pub calls: Arc<AtomicU32>,
     /// The bucket's tags as the invocation last read them.
     pub tags_read: Arc<Mutex<Tags>>,
+    pub is_worker: bool,
 }
 
 fn error(operation: &'static str, fault: Fault) -> CallError {
@@ -45,7 +46,7 @@ fn etag(object: &Object) -> Option<Etag> {
 }
 
 impl Aws {
-    async fn call<T>(
+    pub async fn call<T>(
         &self,
         operation: &'static str,
         target: &str,
@@ -148,6 +149,10 @@ impl Cloud for Aws {
         Ok(Opened { source: Arc::new(source), tail: bytes })
     }
 
+    fn workers(&self) -> Option<Arc<dyn Workers>> {
+        self.world.state().has_workers.then(|| Arc::new(self.clone()) as _)
+    }
+
     fn now(&self) -> SystemTime {
         UNIX_EPOCH + self.world.state().epoch.elapsed()
     }
@@ -232,10 +237,16 @@ impl Bucket for Aws {
     }
 
     async fn put(&self, key: &str, body: Bytes, _: Checksum, headers: &Headers) -> CallResult<Written> {
+        if !self.is_worker {
+            safety::check_wanted(&mut self.world.state(), self.request);
+        }
         safety::check_write(&mut self.world.state(), self.request, key);
         let result = self.call("Put", key, |state| {
             if self.denies(state, key) || (!state.may_tag_objects && !headers.tags.is_empty()) {
                 return Err(Fault::Denied);
+            }
+            if self.is_worker {
+                safety::check_worker(state, self.request, key);
             }
             let text = String::from_utf8_lossy(&body).into_owned();
             state.note(format!("  #{} puts {key} ({text}) {:?}", self.request, headers.tags.values()));
@@ -243,7 +254,9 @@ impl Bucket for Aws {
             state.write(key, text, headers.clone(), Actor::Request(self.request));
             Ok(Written { opaque: false })
         });
-        let is_last_try = |error: &CallError| error.is_transient() || headers.tags.is_empty();
+        // What a worker has failed to write for a passing reason is written again.
+        let is_last_try =
+            |error: &CallError| if error.is_transient() { !self.is_worker } else { headers.tags.is_empty() };
         result.await.inspect_err(|error| self.world.state().requests[self.request].write_failed |= is_last_try(error))
     }
 
@@ -275,6 +288,9 @@ impl Bucket for Aws {
                 return Err(Fault::Denied);
             }
             let tags = self.stale(state, &state.past_tags, "tags").unwrap_or_else(|| state.tags.clone());
+            if self.is_worker {
+                return Ok(tags);
+            }
             // One tag cannot be swapped for another in one call, and the request may die between the two.
             state.overflow_lost |= state.freeing.is_some_and(|freeing| {
                 let is_interrupted =

@@ -84,6 +84,7 @@ async fn invoke(world: &World, number: usize) -> Answer {
         salt: world.random(|rng| rng.u64(..)),
         calls: Arc::default(),
         tags_read: Arc::default(),
+        is_worker: false,
     };
     let mut cx = Context {
         cloud: Arc::new(aws),

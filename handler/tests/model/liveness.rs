@@ -139,8 +139,10 @@ fn own_alone(state: &State, me: usize) -> impl Iterator<Item = &String> {
     // One that has only adopted files may have put off its records, as for a rename.
     let has_recorded = |at: usize| state.requests.iter().any(|request| request.tenant == at && request.writes > 0);
     // A marker is declared before its resource gets a request, and that resource has recorded nothing either.
-    let is_served = |tag: &String| state.tenants.iter().any(|it| it.spec.declared_tag(&it.logical_id).as_ref() == Some(tag));
-    let is_orderly = is_orderly && (0..state.tenants.len()).all(has_recorded) && state.declared().all(|(tag, _)| is_served(tag));
+    let is_served =
+        |tag: &String| state.tenants.iter().any(|it| it.spec.declared_tag(&it.logical_id).as_ref() == Some(tag));
+    let is_orderly =
+        is_orderly && (0..state.tenants.len()).all(has_recorded) && state.declared().all(|(tag, _)| is_served(tag));
     state.objects.iter().filter(move |(key, it)| is_orderly && it.creator == Some(me) && is_own(key)).map(|it| it.0)
 }
 

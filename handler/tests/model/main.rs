@@ -1,7 +1,7 @@
 //! The real engine against an in-memory bucket and a simulated CloudFormation, on a paused clock.
 //!
-//! `MODEL_HISTORIES` sets the number of histories and `MODEL_SEED` the first seed. Odd seeds are rough. A failure
-//! prints its history.
+//! `MODEL_HISTORIES` sets the number of histories and `MODEL_SEED` the first seed. Odd seeds are rough, and one
+//! in four has workers. A failure prints its history.
 
 mod allowance;
 mod cloud;
@@ -13,6 +13,7 @@ mod rough;
 mod safety;
 mod spec;
 mod stack;
+mod workers;
 mod world;
 
 use std::collections::BTreeMap;
@@ -63,7 +64,7 @@ fn random_histories_keep_every_promise() {
     let checks = explore(seeds());
     println!("{checks:#?}");
     if seeds().count() >= 300 {
-        assert_eq!(checks.len(), 20, "a promise was never put to the test");
+        assert_eq!(checks.len(), 21, "a promise was never put to the test");
     }
 }
 

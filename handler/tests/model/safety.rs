@@ -29,8 +29,21 @@ pub fn check_wanted(state: &mut State, number: usize) {
     state.check_unless("only wanted work writes", is_late.then(|| format!("#{number} goes on")), allowance);
 }
 
+/// A worker cannot see the stack, so it may write for longer. But a later request of its resource has the last word.
+pub fn check_worker(state: &mut State, number: usize, key: &str) {
+    let request = &state.requests[number];
+    let is_later = |other: &Request| {
+        (&other.event.stack_id, &other.event.logical_resource_id)
+            == (&request.event.stack_id, &request.event.logical_resource_id)
+            && other.succeeded
+    };
+    let breach =
+        state.requests[number + 1..].iter().any(is_later).then(|| format!("a worker of #{number} writes {key}"));
+    let allowance = allowance::for_harm(state, request, request.tenant);
+    state.check_unless("no worker writes after a later request has succeeded", breach, allowance);
+}
+
 pub fn check_write(state: &mut State, number: usize, key: &str) {
-    check_wanted(state, number);
     let request = &state.requests[number];
     let is_foreign = request.is(RequestType::Delete) || !request.spec.names(key);
     state.check("a request writes only its own keys", is_foreign.then(|| format!("#{number} writes {key}")));

@@ -16,6 +16,7 @@ use crate::allowance::Allowance;
 use crate::live_files::{self, Actor};
 use crate::rough::Past;
 use crate::spec::{Handler, Marking, Spec, folder};
+use crate::workers::Execution;
 
 pub const OVERFLOW: &str = "cr-owned:more";
 
@@ -242,6 +243,10 @@ pub struct State {
     pub requests: Vec<Request>,
     /// The request of each running invocation.
     pub running: Vec<usize>,
+    pub has_workers: bool,
+    pub executions: Vec<Execution>,
+    /// The executions whose workers have not all ended.
+    pub busy_workers: usize,
     pub log: Vec<String>,
     pub violation: Option<String>,
     /// How often each promise was put to the test.
@@ -345,7 +350,8 @@ impl World {
 
     /// Waits until no invocation is left.
     pub async fn settle(&self) {
-        while !self.state().running.is_empty() {
+        let is_busy = |state: &State| !state.running.is_empty() || state.busy_workers > 0;
+        while is_busy(&self.state()) {
             sleep(Duration::from_millis(500)).await;
         }
     }

@@ -15,6 +15,7 @@ pub enum Service {
     CloudFormation,
     CloudFront,
     Lambda,
+    StepFunctions,
     /// Only GetCallerIdentity, which the command line asks.
     Sts,
     /// The presigned URL that takes the answer to an event.
@@ -132,6 +133,12 @@ impl Call {
                 call.service = Service::CloudFormation;
                 call.operation = call.query.get("Action").cloned().unwrap_or_default();
                 call.key = call.query.get("StackName").cloned().unwrap_or_default();
+            }
+            (Some("states"), ..) => {
+                let request: serde_json::Value = serde_json::from_slice(&call.body).unwrap_or_default();
+                let arn = request["executionArn"].as_str().or(request["stateMachineArn"].as_str());
+                let target = call.header("x-amz-target").unwrap_or_default().replace("AWSStepFunctions.", "");
+                call.name(Service::StepFunctions, &target, arn.unwrap_or_default());
             }
             (Some("sts"), ..) if call.body.starts_with(b"Action=GetCallerIdentity") => {
                 call.name(Service::Sts, "GetCallerIdentity", "");

@@ -39,7 +39,7 @@ impl Fault {
     pub(super) fn refusal(self, service: Service) -> Option<Reply> {
         let (status, code) = match (self, service) {
             (Self::Error(status, code), _) => (status, code),
-            (Self::Deny, Service::Lambda) => (403, "AccessDeniedException"),
+            (Self::Deny, Service::Lambda | Service::StepFunctions) => (403, "AccessDeniedException"),
             (Self::Deny, _) => (403, "AccessDenied"),
             (Self::ServerError, Service::Lambda) => (500, "ServiceException"),
             (Self::ServerError, _) => (500, "InternalError"),
@@ -57,7 +57,7 @@ impl Fault {
 pub(crate) fn error_reply(service: Service, status: u16, code: &str, message: &str) -> Reply {
     let error = format!("<Error>{}{}</Error>", element("Code", code), element("Message", message));
     match service {
-        Service::Lambda => {
+        Service::Lambda | Service::StepFunctions => {
             let body = serde_json::json!({ "Type": "User", "message": message }).to_string();
             with_header(reply(status, "application/json", body), "x-amzn-errortype", code)
         }

@@ -28,6 +28,7 @@ use crate::cloudformation::{Inbox, Stacks};
 use crate::cloudfront::CloudFront;
 use crate::lambda::Lambda;
 use crate::rough::{History, Rough};
+use crate::step_functions::StepFunctions;
 use crate::store::Tags;
 use crate::sync::Locked;
 use crate::wire::Reply;
@@ -48,6 +49,7 @@ pub(crate) struct Front {
     pub inbox: Inbox,
     pub cloudfront: CloudFront,
     pub lambda: Lambda,
+    pub step_functions: StepFunctions,
     pub hooks: Mutex<Hooks>,
     pub calls: Mutex<Vec<Call>>,
     /// What our handler has needed so far, and for which operation.
@@ -67,6 +69,7 @@ impl Front {
             inbox: Inbox::default(),
             cloudfront: CloudFront::default(),
             lambda: Lambda::default(),
+            step_functions: StepFunctions::default(),
             hooks: Mutex::default(),
             calls: Mutex::default(),
             needed: Mutex::default(),
@@ -138,6 +141,7 @@ impl Front {
             Service::CloudFormation => self.stacks.serve(call, self.rough.as_ref()),
             Service::CloudFront => self.cloudfront.serve(call),
             Service::Lambda => self.lambda.serve(call),
+            Service::StepFunctions => self.step_functions.serve(call),
             Service::Sts => crate::sts::caller_identity(),
             Service::LayerUrl => self.lambda.layers.download(call, request.method()),
             Service::ResponseUrl => self.inbox.receive(&request),

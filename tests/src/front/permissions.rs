@@ -22,6 +22,10 @@ impl Call {
             "GetInvalidation" => "cloudfront:GetInvalidation",
             "Invoke" => "lambda:InvokeFunction",
             "GetLayerVersionByArn" => "lambda:GetLayerVersion",
+            "StartExecution" => "states:StartExecution",
+            "DescribeExecution" => "states:DescribeExecution",
+            "StopExecution" => "states:StopExecution",
+            "ListExecutions" => "states:ListExecutions",
             "PutResponse" | "GetLayerContent" => return Vec::new(),
             // Only the command line asks, so the provider's policy need not allow it.
             "DescribeStackEvents" => return Vec::new(),

@@ -32,6 +32,8 @@ pub struct FunctionConfig {
     pub on_failure: Option<Function>,
     /// Samples the process tree for `Invocation::peak_pss`.
     pub measure_memory: bool,
+    /// Gives each sandbox a link of its own, which carries this many bytes a second in each direction.
+    pub link: Option<u32>,
 }
 
 impl Default for FunctionConfig {
@@ -45,6 +47,7 @@ impl Default for FunctionConfig {
             retries: 0,
             on_failure: None,
             measure_memory: false,
+            link: None,
         }
     }
 }

@@ -103,8 +103,12 @@ impl Function {
 
     /// Invokes it synchronously: no retry, no on-failure destination.
     pub fn invoke(&self, payload: Value) -> Invocation {
+        block_on(self.call(payload))
+    }
+
+    pub(crate) async fn call(&self, payload: Value) -> Invocation {
         let request = self.enter(&payload);
-        let invocation = block_on(self.run(&new_id(), payload));
+        let invocation = self.run(&new_id(), payload).await;
         self.leave(&request);
         invocation
     }
@@ -191,21 +195,10 @@ impl Function {
         let (id, mut attempts, mut error) = (new_id(), 0, Value::Null);
         while chain <= MAX_CHAIN && attempts <= config.retries {
             attempts += 1;
-            error = match self.run(&id, payload.clone()).await.ending {
-                Ending::Returned(_) => return,
-                Ending::Errored(body) => body,
-                Ending::TimedOut => {
-                    let message = format!(
-                        "RequestId: {id} Error: Task timed out after {:.2} seconds",
-                        config.timeout.as_secs_f64()
-                    );
-                    json!({ "errorType": "Sandbox.Timedout", "errorMessage": message })
-                }
-                Ending::Exited(status) => {
-                    let message = format!("RequestId: {id} Error: Runtime exited with error: {status}");
-                    json!({ "errorType": "Runtime.ExitError", "errorMessage": message })
-                }
-            };
+            match self.outcome(&id, self.run(&id, payload.clone()).await.ending) {
+                Ok(_) => return,
+                Err(body) => error = body,
+            }
         }
         let Some(destination) = &config.on_failure else { return };
         let record = json!({
@@ -222,6 +215,18 @@ impl Function {
             "responsePayload": error,
         });
         destination.run(&new_id(), record).await;
+    }
+
+    /// What Lambda reports of an ending: the result, or the body of an error.
+    pub(crate) fn outcome(&self, id: &str, ending: Ending) -> Result<Value, Value> {
+        let seconds = self.0.settings.config.timeout.as_secs_f64();
+        let (kind, message) = match ending {
+            Ending::Returned(result) => return Ok(result),
+            Ending::Errored(body) => return Err(body),
+            Ending::TimedOut => ("Sandbox.Timedout", format!("Task timed out after {seconds:.2} seconds")),
+            Ending::Exited(status) => ("Runtime.ExitError", format!("Runtime exited with error: {status}")),
+        };
+        Err(json!({ "errorType": kind, "errorMessage": format!("RequestId: {id} Error: {message}") }))
     }
 
     async fn run(&self, id: &str, payload: Value) -> Invocation {

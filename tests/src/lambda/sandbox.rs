@@ -12,12 +12,15 @@ use tokio::time::timeout;
 
 use super::function::{Ending, Settings};
 use super::process;
+use crate::relay::{Link, Relay};
 use crate::server::Server;
 use crate::sync::Locked;
 use crate::wire::{Reply, reply, with_header};
 
 /// Lambda allows 10 seconds. A loaded machine may need more, and no test is about that.
 const START_LIMIT: Duration = Duration::from_secs(120);
+
+const ENDPOINT: &str = "AWS_ENDPOINT_URL";
 
 /// What the process asks of the Runtime API.
 enum Message {
@@ -32,6 +35,7 @@ pub(super) struct Sandbox {
     /// The function's list of live sandboxes, which this one leaves when it is dropped.
     live: Arc<Mutex<Vec<u32>>>,
     _api: Server,
+    _link: Option<Relay>,
     _tmp: tempfile::TempDir,
 }
 
@@ -41,6 +45,9 @@ impl Sandbox {
         let api = Server::start(None, move |request| runtime_api(request, sender.clone()));
         let tmp = tempfile::tempdir()?;
         let log = std::fs::File::options().append(true).open(settings.log.path())?;
+        let endpoint = settings.env.iter().rfind(|(name, _)| name == ENDPOINT).map(|(_, url)| url);
+        let link = (settings.config.link.zip(endpoint))
+            .map(|(rate, url)| Relay::to(url).open(Link { bytes_per_second: Some(rate), ..Link::default() }));
         let process = Command::new(&settings.command[0])
             .args(&settings.command[1..])
             .current_dir(&settings.task_root)
@@ -50,6 +57,7 @@ impl Sandbox {
             // Without it the SDKs would find the developer's own ~/.aws.
             .env("HOME", tmp.path())
             .envs(settings.env.iter().cloned())
+            .envs(link.iter().map(|link| (ENDPOINT, &link.endpoint)))
             .stdin(Stdio::null())
             .stdout(log.try_clone()?)
             .stderr(log)
@@ -57,7 +65,7 @@ impl Sandbox {
             .spawn()?;
         let pid = process.id().expect("a process that was not awaited has an id");
         live.locked().push(pid);
-        Ok(Self { pid, process, messages, live, _api: api, _tmp: tmp })
+        Ok(Self { pid, process, messages, live, _api: api, _link: link, _tmp: tmp })
     }
 
     /// The deadline starts when the process takes the event, as Lambda's does after its init phase.

@@ -14,7 +14,6 @@ mod outages;
 #[path = "../blackbox/raw_zip.rs"]
 mod raw_zip;
 #[allow(dead_code, reason = "the command line's suite uses the rest")]
-mod relay;
 mod replaced_source;
 mod responding;
 mod retries;

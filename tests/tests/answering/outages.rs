@@ -6,9 +6,8 @@ use std::thread::sleep;
 use std::time::{Duration, Instant, SystemTime};
 
 use aws_sdk_s3::primitives::{DateTime, DateTimeFormat};
-use testbed::{Call, Completion, Fault, Function, FunctionConfig, Props, SITE, Service, Testbed};
+use testbed::{Call, Completion, Fault, Function, FunctionConfig, Link, Props, Relay, SITE, Service, Testbed};
 
-use crate::relay::{Link, Relay};
 use crate::support::*;
 
 #[test]
@@ -94,7 +93,7 @@ fn function_behind(aws: &Testbed, relay: &Relay, service: &str) -> Function {
 
 fn deploys_despite_refused_connections(service: &str) {
     let aws = Testbed::embedded();
-    let relay = Relay::to(&aws);
+    let relay = Relay::to(aws.endpoint());
     let function = function_behind(&aws, &relay, service);
     let pending = create(&aws, &function, &release(&aws)).send();
     while !function.logs().contains("ConnectionError") {
@@ -197,7 +196,7 @@ fn a_delete_waits_for_no_right() {
 #[test]
 fn every_request_is_signed_by_the_clock_of_s3() {
     let aws = Testbed::embedded();
-    let relay = Relay::to(&aws).open(Link { clock_ahead: Duration::from_secs(600), ..Link::default() });
+    let relay = Relay::to(aws.endpoint()).open(Link { clock_ahead: Duration::from_secs(600), ..Link::default() });
     let earliest = DateTime::from(SystemTime::now() + Duration::from_secs(300)).fmt(DateTimeFormat::DateTime).unwrap();
     let earliest = earliest.replace(['-', ':'], "");
     aws.fail(Fault::Error(403, "RequestTimeTooSkewed"), move |call| {

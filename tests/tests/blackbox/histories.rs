@@ -1,8 +1,9 @@
 //! Histories in which the model test has found a fault, step by step through the binary.
 
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Duration;
 
-use testbed::{Resource, SITE, Template, Testbed};
+use testbed::{Fault, Resource, SITE, Stack, Template, Testbed};
 
 use crate::support::*;
 
@@ -118,4 +119,80 @@ fn an_owner_that_a_neighbour_has_never_seen_does_not_rely_on_that_neighbours_rec
     aws.stack("other").deploy(files(&aws, &["index.html"]).set("Prune", false)).assert_success();
     unseen.deploy(files(&aws, &["a"]).set("Prune", "Deployed")).assert_success();
     assert_eq!(aws.site().keys(), ["a", "docs/guide", "index.html"]);
+}
+
+#[test]
+fn an_owner_whose_claim_is_refused_does_not_rely_on_a_neighbour_that_could_not_see_it() {
+    let aws = Testbed::start();
+    aws.stack("other").deploy(files(&aws, &["first"])).assert_success();
+    let mut unseen = aws.stack_with("web", &quick_function(&aws));
+    aws.deny("s3:PutBucketTagging");
+    unseen.deploy(files(&aws, &["a", "shared"])).assert_success();
+    // A neighbour that is alone, for all it knows, takes over a key without touching its record.
+    unseen.deploy(files(&aws, &["a"])).assert_success();
+    assert_eq!(aws.site().keys(), ["a", "first", "shared"]);
+}
+
+#[test]
+fn an_owner_joins_again_a_record_that_another_tool_has_erased() {
+    let aws = Testbed::start();
+    let (mut first, mut second) =
+        (aws.stack_with("first", &quick_function(&aws)), aws.stack_with("second", &quick_function(&aws)));
+    second.deploy(files(&aws, &["b"])).assert_success();
+    first.deploy(files(&aws, &["a", "shared"])).assert_success();
+    aws.site().put("shared", "by hand");
+    second.deploy(files(&aws, &["b", "shared"])).assert_success();
+    first.deploy(touched(&files(&aws, &["a", "shared"]))).assert_success();
+    second.deploy(files(&aws, &["b"])).assert_success();
+    assert_eq!(aws.site().keys(), ["a", "b", "shared"]);
+}
+
+#[test]
+fn on_existing_fail_does_not_adopt_strays_for_a_claim_that_could_not_be_asked_about() {
+    let aws = Testbed::start();
+    let mut gone = aws.stack("gone");
+    gone.deploy(files(&aws, &["stray"])).assert_success();
+    gone.forget();
+    aws.fail(Fault::ServerError, |call| call.is("DescribeStacks") && call.key.contains("/gone/"));
+    let props = with_short_timeout(files(&aws, &["a"]).set("OnExisting", "Fail"));
+    create(&aws, &props).assert_failed(&["DescribeStacks", "InternalError"]);
+    assert_eq!(aws.site().keys(), ["stray"]);
+}
+
+/// Shows `resource` with the first status for one second, and with the second from then on.
+fn lag(stack: &Stack, resource: &Resource, [stale, present]: [(Option<&str>, &str); 2], work: impl FnOnce() + Send) {
+    stack.set_resource(resource, stale.0, stale.1);
+    std::thread::scope(|scope| {
+        scope.spawn(work);
+        std::thread::sleep(Duration::from_secs(1));
+        stack.set_resource(resource, present.0, present.1);
+    });
+}
+
+#[test]
+fn a_delete_does_not_leave_its_files_to_a_sibling_whose_own_delete_does_not_show_yet() {
+    let aws = Testbed::start();
+    let [first, second] = ["First", "Second"].map(|name| Resource::new(name, files(&aws, &[name]).disposable()));
+    let mut stack = aws.stack("web");
+    stack.deploy(Template::from(first.clone()).resource(second.clone())).assert_success();
+    stack.set_status("DELETE_IN_PROGRESS");
+    let id = stack.physical_id("First");
+    stack.delete_event(&id, &first).answer().assert_success();
+    let delete = stack.delete_event(&stack.physical_id("Second"), &second);
+    lag(&stack, &first, [(Some(&id), "CREATE_COMPLETE"), (Some(&id), "DELETE_COMPLETE")], || drop(delete.answer()));
+    assert_eq!(aws.site().keys(), NONE);
+}
+
+#[test]
+fn a_prune_is_not_narrowed_by_a_sibling_whose_create_has_ended_but_still_shows() {
+    let aws = Testbed::start();
+    let [old, new] = ["old", "new"].map(|name| Resource::new("Site", files(&aws, &[name])));
+    let mut stack = aws.stack("web");
+    stack.deploy(old.clone()).assert_success();
+    aws.site().put("stray", "x");
+    stack.set_status("UPDATE_IN_PROGRESS");
+    let update = stack.update_event(&stack.physical_id("Site"), &old, &new);
+    let rows = [(None, "CREATE_IN_PROGRESS"), (None, "CREATE_FAILED")];
+    lag(&stack, &Resource::new("Sibling", missing_zip()), rows, || drop(update.answer()));
+    assert_eq!(aws.site().keys(), ["new"]);
 }

@@ -185,3 +185,14 @@ fn only_deploy_invalidates() {
     assert_eq!(result["invalidations"][0]["status"], "Completed");
     assert_eq!(aws.cloudfront().invalidations().len(), 1);
 }
+
+#[test]
+fn a_folder_in_s3_is_a_source() {
+    let aws = Testbed::start();
+    let shell = Shell::new(&aws);
+    aws.assets().put("staging/index.html", "page");
+    shell.run("deploy s3://assets/staging/ s3://site/www").ok();
+    shell.run("deploy s3://assets s3://site/all").ok();
+    assert_eq!(aws.site().keys(), ["all/staging/index.html", "www/index.html"]);
+    shell.run("deploy s3://site/www/ s3://site --prune").exits(2, &["s3://site/www/", "overlaps"]);
+}

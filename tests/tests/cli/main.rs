@@ -15,8 +15,6 @@ mod owners;
 mod packaging;
 mod previews;
 mod properties;
-#[path = "../answering/relay.rs"]
-mod relay;
 mod rolling_back;
 mod slow_link;
 mod stopping;

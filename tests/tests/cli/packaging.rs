@@ -16,6 +16,7 @@ fn site() -> Vec<(&'static str, Vec<u8>)> {
         ("a-b.txt", b"sorts before a/".into()),
         ("a/b.txt", text.into()),
         ("caf\u{e9}/\u{65e5}\u{672c}.html", b"<p>".into()),
+        ("disk.img", noise(1_000, 2).repeat(9_000)),
         ("empty", Vec::new()),
         ("video.bin", noise(9 * MIB, 1).to_vec()),
     ]
@@ -42,23 +43,34 @@ fn the_zip_depends_on_names_and_contents_alone() {
 
     assert!(shell.read("one.zip") == shell.read("two.zip"));
     assert_eq!(result["sha256"], hex::encode(Sha256::digest(shell.read("one.zip"))));
-    assert_eq!(result["files"], 6);
+    assert_eq!(result["files"], 7);
 }
 
-/// Also reads the digests as docs/cli.md describes them.
+/// Also reads the digests and the part tables as docs/formats.md describes them.
 const CHECK_IN_PYTHON: &str = r#"
-import hashlib, struct, zipfile
+import hashlib, struct, zipfile, zlib
 PART = 8 << 20
 def digest(name, data):
     if len(data) >= PART:
         data = b"".join(hashlib.new(name, data[at:at + PART]).digest() for at in range(0, len(data), PART))
     return hashlib.new(name, data).digest()
-archive = zipfile.ZipFile("site.zip")
+archive, raw = zipfile.ZipFile("site.zip"), open("site.zip", "rb").read()
 assert archive.testzip() is None
 for entry in archive.infolist():
     data = archive.read(entry)
     assert data == open("site/" + entry.filename, "rb").read()
-    assert entry.extra == struct.pack("<HHBI", 0x4442, 53, 1, entry.CRC) + digest("md5", data) + digest("sha256", data)
+    extra = struct.pack("<HHBI", 0x4442, 53, 1, entry.CRC) + digest("md5", data) + digest("sha256", data)
+    if len(data) > PART:
+        distance = struct.unpack("<Q", entry.extra[-8:])[0]
+        extra += struct.pack("<HHBQ", 0x4443, 9, 1, distance)
+        packed, start = raw[entry.header_offset + 30 + len(entry.filename):], 0
+        for at in range(0, len(data), PART):
+            end, *sums = struct.unpack_from("<QI16s32s", raw, archive.start_dir - distance + at // PART * 60)
+            part = zlib.decompressobj(-15).decompress(packed[start:end]) if entry.compress_type else packed[start:end]
+            assert part == data[at:at + PART]
+            assert sums == [zlib.crc32(part), hashlib.md5(part).digest(), hashlib.sha256(part).digest()]
+            start = end
+    assert entry.extra == extra
     assert (entry.date_time, entry.create_system, entry.external_attr) == ((1980, 1, 1, 0, 0, 0), 3, 0o100644 << 16)
     print(entry.compress_type, entry.filename)
 "#;
@@ -73,7 +85,8 @@ fn unzip_and_python_read_the_zip() {
     let unzip = Ran::of(shell.command("unzip").args(["-tq", "site.zip"]).spawn().expect("unzip is installed")).ok();
     assert!(unzip.out.starts_with("No errors"), "{unzip:?}");
     let python = Ran::of(shell.command("python3").args(["-Xutf8", "-c", CHECK_IN_PYTHON]).spawn().unwrap()).ok();
-    let expected = site().into_iter().zip([8, 8, 8, 8, 0, 0]).map(|((name, _), method)| format!("{method} {name}\n"));
+    let expected =
+        site().into_iter().zip([8, 8, 8, 8, 8, 0, 0]).map(|((name, _), method)| format!("{method} {name}\n"));
     assert_eq!(python.out, expected.collect::<String>());
 }
 

@@ -2,16 +2,15 @@
 
 use std::sync::{Arc, OnceLock};
 
-use testbed::{Testbed, noise};
+use testbed::{Link, Relay, Testbed, noise};
 
-use crate::relay::{Link, Relay};
 use crate::support::*;
 
 #[test]
 fn files_cross_a_slow_link_a_few_at_a_time_and_once_each() {
     const FILES: usize = 16;
     let aws = Testbed::embedded();
-    let relay = Arc::new(Relay::to(&aws).open(Link { bytes_per_second: Some(1_000_000), ..Link::default() }));
+    let relay = Arc::new(Relay::to(aws.endpoint()).open(Link { bytes_per_second: Some(1_000_000), ..Link::default() }));
     let mut shell = Shell::new(&aws);
     shell.env.insert("AWS_ENDPOINT_URL".to_owned(), relay.endpoint.clone());
     let site: Vec<_> = (0..FILES).map(|index| (index.to_string(), noise(MIB, index as u64))).collect();

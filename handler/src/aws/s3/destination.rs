@@ -223,7 +223,8 @@ impl Bucket for DestinationBucket {
             let copied = copied.ok_or_else(|| Failure::new(Fault::Transient, "EmptyReply", ""))?;
             Ok(fields::part(number, copied.e_tag, copied.checksum_crc32, copied.checksum_sha256))
         };
-        self.place.run(self.copying("UploadPartCopy", &upload.key, from), attempt).await
+        // The source has been read and the upload opened, so a denial is not of a right that has yet to arrive.
+        self.place.run(self.copying("UploadPartCopy", &upload.key, from).returning_denials(), attempt).await
     }
 
     async fn parts(&self, upload: &Upload) -> CallResult<Vec<Part>> {
@@ -318,7 +319,7 @@ impl Bucket for DestinationBucket {
     }
 
     async fn delete_unchanged(&self, objects: &[Listed]) -> CallResult<Vec<(String, CallError)>> {
-        let targets = objects.iter().map(|object| Target { key: &object.key, etag: object.etag.map(fields::etag) });
+        let targets = objects.iter().map(|object| Target { key: &object.key, etag: object.etag.map(Etag::quoted) });
         Ok(self.delete_targets(targets.collect()).await)
     }
 

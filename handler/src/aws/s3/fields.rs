@@ -8,7 +8,7 @@ use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_decode_str, utf8_perc
 
 use crate::aws::failure::Failure;
 use crate::cloud::{
-    Algorithm, Checksum, Details, Etag, Fault, Head, Headers, Listed, Part, Source, Stored, Tags, is_kms, parse_etag,
+    Algorithm, Checksum, Details, Fault, Head, Headers, Listed, Part, Source, Stored, Tags, is_kms, parse_etag,
 };
 
 const IN_QUERY: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.').remove(b'~');
@@ -50,12 +50,6 @@ pub fn tags(set: Vec<Tag>) -> Tags {
 pub fn tag_set(tags: &Tags) -> Result<Tagging, Failure> {
     let set = tags.iter().map(|(key, value)| Tag::builder().key(key).value(value).build()).collect::<Result<_, _>>()?;
     Ok(Tagging::builder().set_tag_set(Some(set)).build()?)
-}
-
-/// Writes an ETag as S3 lists it.
-pub fn etag(Etag { digest, parts }: Etag) -> String {
-    let parts = if parts == 0 { String::new() } else { format!("-{parts}") };
-    format!("\"{}{parts}\"", hex::encode(digest))
 }
 
 pub fn in_path(key: &str) -> String {
@@ -102,7 +96,7 @@ pub fn algorithm(algorithm: Algorithm) -> ChecksumAlgorithm {
 }
 
 pub fn algorithm_of(checksum: Checksum) -> ChecksumAlgorithm {
-    algorithm(if matches!(checksum, Checksum::Crc32(_)) { Algorithm::Crc32 } else { Algorithm::Sha256 })
+    algorithm(checksum.algorithm())
 }
 
 pub fn crc32_field(checksum: Option<Checksum>) -> Option<String> {

@@ -60,6 +60,25 @@ pub fn decode_in_memory(extent: &Extent, recorded: Option<Recorded>, packed: Byt
     Ok((bytes, check.finish()?))
 }
 
+/// Decodes one part of an entry that has a part table, to `size` bytes with the CRC-32 `declared`.
+pub(crate) fn decode_part(packing: Packing, packed: Bytes, size: u64, declared: u32) -> Result<Bytes> {
+    let bytes = match packing {
+        Packing::Deflated => {
+            // An empty final block ends the stream, where the part is not the file's last.
+            let mut stream = Vec::from(packed);
+            stream.reserve_exact(2);
+            stream.extend([3, 0]);
+            inflate(&stream, size)?.into()
+        }
+        _ => packed,
+    };
+    match crc32fast::hash(&bytes) {
+        _ if (bytes.len() as u64) < size => Err(DecodeError::Shorter { found: bytes.len() as u64, declared: size }),
+        found if found != declared => Err(DecodeError::Crc32 { found, declared }),
+        _ => Ok(bytes),
+    }
+}
+
 /// `libdeflate` is faster than a streaming inflater, but needs all of the input and room for all of the output.
 fn inflate(data: &[u8], size: u64) -> Result<Vec<u8>> {
     thread_local! {

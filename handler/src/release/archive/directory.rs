@@ -9,8 +9,9 @@ use zip::unstable::format::blocks::ZipCentralEntryBlock;
 use zip::unstable::read::ZipIterable;
 
 use super::container::{Placement, container_of};
+use super::parts::table_start;
 use super::window::Window;
-use super::{Entries, Extent, Packing, Recorded};
+use super::{Entries, Extent, Locator, Packing, Recorded};
 use crate::cloud::Opened;
 use crate::properties::{clean_legacy_name, clean_name};
 use crate::run::{Error, MAX_ENTRIES, MAX_FILE_BYTES, Memory, Result};
@@ -117,9 +118,11 @@ impl Reader {
             }
             let (offset, compressed, crc32) = (entry.header_start(), entry.compressed_size(), entry.crc32());
             let extent = Extent { offset, compressed, size: entry.size(), crc32, header_room: 0, packing };
-            let recorded = recorded(files.reader_mut(), entry.central_header_start(), entry.name_raw().len(), crc32);
-            let recorded = recorded.map_err(|error| self.invalid(error))?;
-            self.directory.entries.push(&name, self.source, extent, recorded);
+            let extra = extra_fields(files.reader_mut(), entry.central_header_start(), entry.name_raw().len());
+            let extra = extra.map_err(|error| self.invalid(error))?;
+            let recorded = Recorded::find(&extra, crc32);
+            let table = recorded.and_then(|_| table_start(&extra, &extent, directory_start)).map(Locator::PartTable);
+            self.directory.entries.push(&name, self.source, extent, recorded, table);
             self.directory.entries.check_room(files.len() as u64, &self.name, self.memory)?;
         }
         let directory_end = files.reader_mut().stream_position().map_err(|error| self.invalid(error))?;
@@ -184,11 +187,12 @@ impl Reader {
     }
 }
 
-/// The `zip` crate does not show unknown extra fields, so the header that it has just read is read again.
-fn recorded(window: &mut &mut Window, start: u64, name_length: usize, crc32: u32) -> ZipResult<Option<Recorded>> {
+/// The `zip` crate does not show unknown extra fields, so the header that it has just read is read again, unless
+/// it is too short to hold ours.
+fn extra_fields(window: &mut &mut Window, start: u64, name_length: usize) -> ZipResult<Vec<u8>> {
     let end = window.stream_position()?;
     if end < start + CENTRAL_HEADER + (name_length + Recorded::FIELD_LEN) as u64 {
-        return Ok(None);
+        return Ok(Vec::new());
     }
     window.seek(SeekFrom::Start(start))?;
     let header = ZipCentralEntryBlock::parse(window)?;
@@ -196,5 +200,5 @@ fn recorded(window: &mut &mut Window, start: u64, name_length: usize, crc32: u32
     let mut extra = vec![0; header.extra_field_length.into()];
     window.read_exact(&mut extra)?;
     window.seek(SeekFrom::Start(end))?;
-    Ok(Recorded::find(&extra, crc32))
+    Ok(extra)
 }

@@ -3,6 +3,7 @@
 use std::ops::{Index, IndexMut};
 
 use super::{Extent, Recorded};
+use crate::cloud::Etag;
 use crate::run::{Error, Memory, Result};
 
 /// What later steps keep for each entry: its place in the order of work, and what the destination has.
@@ -18,8 +19,19 @@ pub struct Entry {
     name_length: u32,
     /// A position in [`Entries::recorded`], or past its end.
     recorded: u32,
+    /// A position in [`Entries::locators`], or past its end.
+    locator: u32,
     pub(crate) profile: u32,
     pub source: u16,
+}
+
+/// What only some entries need in order to be read.
+#[derive(Clone, Copy, Debug)]
+pub(crate) enum Locator {
+    /// The entry's part table begins at this offset of its source.
+    PartTable(u64),
+    /// The entry is an object in a folder, and was listed with this ETag.
+    Object(Etag),
 }
 
 #[derive(Default)]
@@ -27,6 +39,7 @@ pub struct Entries {
     list: Vec<Entry>,
     names: String,
     recorded: Vec<Recorded>,
+    locators: Vec<Locator>,
 }
 
 impl Entries {
@@ -50,22 +63,35 @@ impl Entries {
         self.recorded.get(self.list[at].recorded as usize).copied()
     }
 
+    pub(crate) fn locator(&self, at: usize) -> Option<Locator> {
+        self.locators.get(self.list[at].locator as usize).copied()
+    }
+
     /// Where `name` is, or would be, once the entries are sorted.
     pub fn find(&self, name: &str) -> Result<usize, usize> {
         self.list.binary_search_by(|entry| name_in(&self.names, entry).cmp(name))
     }
 
-    pub(crate) fn push(&mut self, name: &str, source: u16, extent: Extent, recorded: Option<Recorded>) {
+    pub(crate) fn push(
+        &mut self,
+        name: &str,
+        source: u16,
+        extent: Extent,
+        recorded: Option<Recorded>,
+        locator: Option<Locator>,
+    ) {
         self.list.push(Entry {
             extent,
             name_start: self.names.len() as u32,
             name_length: name.len() as u32,
             recorded: recorded.map_or(u32::MAX, |_| self.recorded.len() as u32),
+            locator: locator.map_or(u32::MAX, |_| self.locators.len() as u32),
             profile: 0,
             source,
         });
         self.names.push_str(name);
         self.recorded.extend(recorded);
+        self.locators.extend(locator);
     }
 
     pub(crate) fn reserve(&mut self, more: u64, archive: &str, memory: Memory) -> Result<()> {
@@ -77,7 +103,7 @@ impl Entries {
     /// Fails if these entries and `more` like them would not fit.
     pub(crate) fn check_room(&self, more: u64, archive: &str, memory: Memory) -> Result<()> {
         let (held, fixed) = (self.list.len() as u64, size_of::<Entry>() as u64 + LATER);
-        let variable = (self.names.len() + self.recorded.len() * size_of::<Recorded>()) as u64;
+        let variable = (self.names.len() + size_of_val(&self.recorded[..]) + size_of_val(&self.locators[..])) as u64;
         let bytes = |each| (held + more) * fixed + variable + more * each;
         if bytes(TYPICAL_NAME) <= memory.spare() && variable < u64::from(u32::MAX / 2) {
             return Ok(());
@@ -103,7 +129,7 @@ impl Entries {
         let mut kept = Self::default();
         for at in positions {
             let entry = &self.list[at];
-            kept.push(self.name(at), entry.source, entry.extent, self.recorded(at));
+            kept.push(self.name(at), entry.source, entry.extent, self.recorded(at), self.locator(at));
             kept.list.last_mut().into_iter().for_each(|last| last.profile = entry.profile);
         }
         kept

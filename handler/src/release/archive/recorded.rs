@@ -24,17 +24,23 @@ impl Recorded {
 
     /// Finds the digests among an entry's extra fields. A tool that edits a zip may keep a field that it does not
     /// know, so one that was made for another CRC-32 is ignored.
-    pub fn find(mut extra: &[u8], crc32: u32) -> Option<Self> {
-        loop {
-            let (&[id_low, id_high, length_low, length_high], rest) = extra.split_first_chunk()?;
-            let (data, rest) = rest.split_at_checked(u16::from_le_bytes([length_low, length_high]).into())?;
-            if u16::from_le_bytes([id_low, id_high]) == Self::FIELD_ID {
-                let digests = data.strip_prefix(&[VERSION])?.strip_prefix(&crc32.to_le_bytes())?;
-                let (&md5, sha256) = digests.split_first_chunk()?;
-                return Some(Self { md5, sha256: sha256.try_into().ok()? });
-            }
-            extra = rest;
+    pub fn find(extra: &[u8], crc32: u32) -> Option<Self> {
+        let digests =
+            extra_field(extra, Self::FIELD_ID)?.strip_prefix(&[VERSION])?.strip_prefix(&crc32.to_le_bytes())?;
+        let (&md5, sha256) = digests.split_first_chunk()?;
+        Some(Self { md5, sha256: sha256.try_into().ok()? })
+    }
+}
+
+/// The data of the first field with this id.
+pub(super) fn extra_field(mut extra: &[u8], id: u16) -> Option<&[u8]> {
+    loop {
+        let (&[id_low, id_high, length_low, length_high], rest) = extra.split_first_chunk()?;
+        let (data, rest) = rest.split_at_checked(u16::from_le_bytes([length_low, length_high]).into())?;
+        if u16::from_le_bytes([id_low, id_high]) == id {
+            return Some(data);
         }
+        extra = rest;
     }
 }
 

@@ -46,9 +46,9 @@ impl Plan {
     }
 
     /// The size and the CRC-32 of a file. A source that is copied whole has only its ETag.
-    fn content(&self, at: usize, deployment: &Deployment) -> (u64, Result<u32, &str>) {
+    fn content(&self, at: usize, deployment: &Deployment) -> (u64, Result<u32, String>) {
         let extent = &self.entries[at].extent;
         let inline = || deployment.files.get(self.entries.name(at)).map(|text| crc32fast::hash(text.as_bytes()));
-        (extent.size, extent.declared_crc32().or_else(inline).ok_or(self.source(at).etag()))
+        (extent.size, extent.declared_crc32().or_else(inline).ok_or_else(|| self.data(at).etag().to_owned()))
     }
 }

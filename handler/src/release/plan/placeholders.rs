@@ -7,7 +7,7 @@ use tokio::time::Instant;
 
 use super::Plan;
 use crate::cloud::{MIB, PART};
-use crate::release::decode_in_memory;
+use crate::release::{Packing, decode_in_memory};
 use crate::run::{Context, Result};
 
 /// The search gives up after this many bytes, since the files are read again to be written.
@@ -79,12 +79,18 @@ impl Window {
         if range.is_empty() {
             return Ok(Some(Bytes::new()));
         }
-        if entry.source != self.source || range.start < self.start || range.end > self.start + self.bytes.len() as u64 {
+        let is_alone = entry.extent.packing == Packing::Bare;
+        if is_alone
+            || entry.source != self.source
+            || range.start < self.start
+            || range.end > self.start + self.bytes.len() as u64
+        {
             let near = files.iter().map(|&at| &plan.entries[at]);
-            let near =
-                near.take_while(|next| next.source == entry.source && next.extent.range().end <= range.start + NEAR);
+            let near = near.take_while(|next| {
+                !is_alone && next.source == entry.source && next.extent.range().end <= range.start + NEAR
+            });
             let end = near.map(|next| next.extent.range().end).fold(range.end, u64::max);
-            match plan.source(at).read(range.start..end).await {
+            match plan.data(at).read(range.start..end).await {
                 Ok(bytes) => *self = Self { source: entry.source, start: range.start, bytes },
                 Err(error) if error.is_transient() => return Err(error.into()),
                 Err(_) => return Ok(None),

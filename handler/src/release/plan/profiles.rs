@@ -102,7 +102,7 @@ impl Plan {
     /// Whether S3 can make the object by itself, from a source that is not extracted.
     pub fn is_copy(&self, at: usize) -> bool {
         self.entries[at].extent.packing == Packing::Bare
-            && self.source(at).object().is_some()
+            && (self.source(at).object().is_some() || self.listed_etag(at).is_some())
             && self.growth(at).is_none()
     }
 

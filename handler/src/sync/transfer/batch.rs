@@ -12,7 +12,7 @@ use super::file::File;
 use super::stream::Lane;
 use super::{Transfer, Verdict};
 use crate::cloud::{MIB, PART};
-use crate::release::decode_in_memory;
+use crate::release::{Packing, decode_in_memory};
 use crate::run::{Outcome, Result};
 
 /// Reading across a gap this long costs less than another request.
@@ -43,7 +43,8 @@ impl Batch {
 
     pub fn has_room_for(&self, file: &File<'_>) -> bool {
         let extent = file.extent();
-        file.plan.entries[file.at].source == self.source
+        extent.packing != Packing::Bare
+            && file.plan.entries[file.at].source == self.source
             && extent.offset <= self.range.end + GAP
             && self.positions.len() < MAX_FILES
             && self.bytes() + extent.span() + file.decoded_bytes() <= MAX_BYTES
@@ -107,12 +108,14 @@ async fn read_and_write(files: Vec<File<'_>>) {
 async fn read(file: &File<'_>, range: Range<u64>) -> Result<Bytes> {
     let _turn = file.transfer.reads.acquire().await;
     file.transfer.proceed()?;
-    if range.is_empty() { Ok(Bytes::new()) } else { Ok(file.plan.source(file.at).read(range).await?) }
+    if range.is_empty() { Ok(Bytes::new()) } else { Ok(file.plan.data(file.at).read(range).await?) }
 }
 
 async fn write(file: &mut File<'_>, packed: Bytes) -> Result<Outcome> {
     file.transfer.proceed()?;
-    let decoded = decode_in_memory(file.extent(), file.plan.entries.recorded(file.at), packed);
+    // S3 checks the recorded digest of a file that is sent as it is.
+    let unchecked = file.plan.entries.recorded(file.at).filter(|_| file.recorded().is_none());
+    let decoded = decode_in_memory(file.extent(), unchecked, packed);
     let (mut body, mut crc32) = decoded.map_err(|error| file.plan.fault(file.at, error))?;
     if let Some(substitution) = file.plan.substitution(file.at) {
         let length = substitution.length(&body);

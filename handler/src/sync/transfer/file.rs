@@ -8,10 +8,10 @@ use bytes::Bytes;
 
 use super::{Comparison, Facts, Transfer, Verdict};
 use crate::cloud::{
-    COPY_PART, DROPPED_TAG, Fault, Head, Headers, Layout, MIB, PART, RECORD_TAG, Tags, parse_etag, part_size,
+    COPY_PART, Checksum, DROPPED_TAG, Fault, Head, Headers, Layout, MIB, PART, RECORD_TAG, Tags, parse_etag, part_size,
 };
 use crate::properties::guess_beyond_cdk;
-use crate::release::{Extent, HeaderProof, Packing, Plan};
+use crate::release::{DecodeError, Extent, HeaderProof, Packing, Plan, Recorded};
 use crate::run::{Change, Error, Notice, Outcome, Result, lock};
 use crate::sync::Remote;
 
@@ -40,19 +40,33 @@ impl<'a> File<'a> {
         let layout = Layout::of_upload(extent.size);
         let facts = Facts {
             always: transfer.options.rewrite_always,
-            remote: transfer.work.remote[at],
+            remote: if lock(&transfer.differing).contains(&position) {
+                Remote::OtherSize
+            } else {
+                transfer.work.remote[at]
+            },
             head: None,
             proof: transfer.work.proofs[at],
             headers: &NOT_HELD,
-            large: extent.size >= PART || extent.span() > PART + MIB || plan.is_copy(at),
+            large: extent.size >= PART || extent.span() > PART + MIB,
             size,
             crc32: size.and(extent.declared_crc32()),
             md5: recorded.map(|recorded| (layout, recorded.md5)),
             sha256: recorded.map(|recorded| (layout, recorded.sha256)),
-            source_etag: plan.is_copy(at).then(|| parse_etag(plan.source(at).etag())).flatten(),
+            source_etag: plan
+                .is_copy(at)
+                .then(|| plan.listed_etag(at).or_else(|| parse_etag(plan.source(at).etag())))
+                .flatten(),
             part_sizes: [plan.part_size(at), part_size(extent.size, COPY_PART)],
         };
-        Self { transfer, plan, position, at, facts, shown: None, reported: AtomicU64::new(0) }
+        let mut file = Self { transfer, plan, position, at, facts, shown: None, reported: AtomicU64::new(0) };
+        file.facts.large |= file.is_copied();
+        file
+    }
+
+    /// The digests that the archive records, if the file is written as it lies there.
+    pub fn recorded(&self) -> Option<Recorded> {
+        self.plan.final_size(self.at).and(self.plan.entries.recorded(self.at))
     }
 
     pub fn extent(&self) -> &'a Extent {
@@ -160,13 +174,23 @@ impl<'a> File<'a> {
     pub async fn put(&self, body: Bytes, crc32: u32, change: Change) -> Result<Outcome> {
         let transfer = self.transfer;
         transfer.may_write().await?;
-        let checksum = transfer.algorithm(&self.headers()).checksum(&body, crc32);
+        let checksum = match self.recorded() {
+            Some(recorded) => Checksum::Sha256(recorded.sha256),
+            None => transfer.algorithm(&self.headers()).checksum(&body, crc32),
+        };
         let (key, body) = (&self.key(), &body);
         let written = self
             .begin(|headers| async move { transfer.bucket.put(key, body.clone(), checksum, &headers).await })
-            .await?;
+            .await
+            .map_err(|error| self.blame(error, body, checksum))?;
         transfer.opaque.get_or_init(|| written.opaque);
         Ok(Outcome::Written(change))
+    }
+
+    /// Tells a write that failed because `body` does not have its recorded digest from any other.
+    pub fn blame(&self, error: Error, body: &[u8], sent: Checksum) -> Error {
+        let is_corrupt = self.recorded().is_some() && sent.algorithm().checksum(body, crc32fast::hash(body)) != sent;
+        if is_corrupt { self.plan.fault(self.at, DecodeError::Digest) } else { error }
     }
 
     /// Reports `bytes` more as done, up to the file's planned size.
@@ -182,6 +206,7 @@ impl<'a> File<'a> {
             Err(Error::OutOfTime) => return,
             result => result.unwrap_or_else(Outcome::Failed),
         };
+        self.transfer.assignment.iter().for_each(|assignment| assignment.note(self.position, &outcome));
         {
             let mut progress = lock(&self.transfer.progress);
             progress.mark_done(self.position);

@@ -3,7 +3,7 @@
 use super::Verdict;
 use super::file::File;
 use super::stream::Lane;
-use crate::cloud::{COPY_PART, Fault, Md5Hasher, Sha256Hasher};
+use crate::cloud::{Fault, Md5Hasher, Sha256Hasher};
 use crate::run::{Change, Error, Outcome, Result, lock};
 
 impl File<'_> {
@@ -15,8 +15,11 @@ impl File<'_> {
 
     pub async fn write_large(&mut self, lane: Lane) -> Result<Outcome> {
         self.transfer.proceed()?;
-        let begun = lock(&self.transfer.progress).partial.contains_key(&self.position);
-        let verdict = if begun { Verdict::Write(Change::Unproven) } else { self.compare(lane).await? };
+        let verdict = match self.verdict() {
+            known @ Verdict::Write(_) => known,
+            _ if self.has_begun() => Verdict::Write(Change::Unproven),
+            _ => self.compare(lane).await?,
+        };
         let (Verdict::Write(change), None) = (verdict, self.without_writing(verdict)) else {
             return Ok(self.without_writing(verdict).unwrap_or(Outcome::Unchanged));
         };
@@ -29,6 +32,11 @@ impl File<'_> {
             }
             result => result,
         }
+    }
+
+    /// Whether the file has been found to need writing, and has yet to be completed.
+    pub fn has_begun(&self) -> bool {
+        lock(&self.transfer.progress).partial.contains_key(&self.position)
     }
 
     /// [`Verdict::Keep`] or [`Verdict::Write`].
@@ -51,23 +59,15 @@ impl File<'_> {
     }
 
     async fn send(&self, lane: Lane, change: Change) -> Result<Outcome> {
-        let transfer = self.transfer;
-        if !self.plan.is_copy(self.at) {
-            return self.upload_in_parts(lane, change).await;
+        if lane.only_copies && self.plan.is_copy(self.at) {
+            return self.copy(change).await;
         }
-        if self.is_copied_in_parts() {
-            return self.copy_or_upload_in_parts(lane, change).await;
+        let (table, open) = tokio::join!(self.part_table(), self.open());
+        let (table, open) = (table?, open?);
+        if table.is_some() || self.is_splittable_without_table(&open.upload) {
+            self.send_pieces(&open, table.as_deref(), lane, change).await?;
+            return Ok(Outcome::Written(change));
         }
-        let (source, key, algorithm) =
-            (self.plan.source(self.at).as_ref(), &self.key(), transfer.algorithm(&self.headers()));
-        let copy = self.begin(|headers| async move { transfer.bucket.copy(key, source, algorithm, &headers).await });
-        let written = copy.await?;
-        transfer.opaque.get_or_init(|| written.opaque);
-        Ok(Outcome::Written(change))
-    }
-
-    /// One request cannot be continued in another invocation, so parts begin well below CopyObject's 5 GB.
-    pub fn is_copied_in_parts(&self) -> bool {
-        self.plan.is_copy(self.at) && self.extent().size > 2 * COPY_PART
+        self.upload_in_parts(open, lane, change).await
     }
 }

@@ -5,27 +5,37 @@ use std::io::{self, Write};
 use std::sync::Arc;
 
 use bytes::Bytes;
-use futures::stream::{self, FuturesOrdered};
-use futures::{StreamExt, TryStreamExt};
+use futures::StreamExt;
+use futures::stream::FuturesOrdered;
 use tokio::runtime::Handle;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore, mpsc};
 
 use super::file::File;
 use super::stream::{Lane, Resume};
-use crate::cloud::{Algorithm, COPY_PART, Fault, MAX_PARTS, PART, Part, Upload, part_size};
+use crate::cloud::{Algorithm, MAX_PARTS, PART, Part, Upload};
 use crate::release::{Packing, data_start};
 use crate::run::{Change, Error, Notice, Outcome, Partial, Result, UploadEvent, lock};
 
 /// An upload, and the parts that it had when this invocation took it up.
-struct Open {
-    upload: Upload,
-    had: BTreeMap<u32, Part>,
+pub struct Open {
+    pub upload: Upload,
+    pub had: BTreeMap<u32, Part>,
 }
 
 impl File<'_> {
-    pub async fn upload_in_parts(&self, lane: Lane, change: Change) -> Result<Outcome> {
+    /// Sends a file that can only be decoded as one stream.
+    pub async fn upload_in_parts(&self, open: Open, lane: Lane, change: Change) -> Result<Outcome> {
         let part_size = self.plan.part_size(self.at);
-        let open = self.open().await?;
+        if lock(&self.transfer.sent).contains(&self.position) && open.had.len() == self.part_count() as usize {
+            let (parts, crc32) = (Vec::from_iter(open.had.into_values()), self.extent().declared_crc32());
+            return self.complete(&open.upload, &parts, crc32).await.map(|()| Outcome::Written(change));
+        }
+        if lane.only_copies {
+            return Err(self.transfer.put_off());
+        }
+        if self.share() != (1..self.part_count() + 1) {
+            return Err(Error::OutOfTime);
+        }
         let resume = self.resume_point(&open, part_size).await?;
         let (skipped, crc32) = resume.map_or((0, 0), |resume| resume.skipped);
         let mut parts: Vec<Part> =
@@ -71,66 +81,62 @@ impl File<'_> {
             Some(last) => parts.push(self.send_piece(&open, last).await?.0),
             None => {}
         }
-        self.transfer.may_write().await?;
-        self.close(&open.upload, self.transfer.bucket.complete_upload(&open.upload, &parts, Some(crc32)).await)?;
+        self.complete(&open.upload, &parts, Some(crc32)).await?;
         Ok(Outcome::Written(change))
     }
 
-    /// Some stores refuse to copy a part into an upload that has checksums. The bytes are then read and sent, with them.
-    pub async fn copy_or_upload_in_parts(&self, lane: Lane, change: Change) -> Result<Outcome> {
-        // Only sent parts are counted in the progress, and they have another size than copied ones.
-        let was_refused = lock(&self.transfer.progress).partial.get(&self.position).is_some_and(|it| it.parts > 0);
-        if !was_refused {
-            let open = self.open().await?;
-            match self.copy_in_parts(&open, lane).await {
-                Err(Error::Call(error))
-                    if error.action().0 == "UploadPartCopy"
-                        && matches!(error.fault(), Fault::Refused | Fault::Unsupported) =>
-                {
-                    self.abort(&open.upload).await?;
-                    lock(&self.transfer.progress).partial.remove(&self.position);
-                }
-                result => return result.map(|()| Outcome::Written(change)),
-            }
+    pub fn part_count(&self) -> u32 {
+        self.extent().size.div_ceil(self.plan.part_size(self.at)) as u32
+    }
+
+    /// Makes the object of `parts`, which have been verified. A worker only reports that they have.
+    pub async fn complete(&self, upload: &Upload, parts: &[Part], crc32: Option<u32>) -> Result<()> {
+        if self.transfer.assignment.is_some() {
+            lock(&self.transfer.sent).insert(self.position);
+            return Err(Error::OutOfTime);
         }
-        self.upload_in_parts(lane.with_one_part(), change).await
-    }
-
-    async fn copy_in_parts(&self, open: &Open, lane: Lane) -> Result<()> {
-        let (size, bucket, source) = (self.extent().size, &self.transfer.bucket, self.plan.source(self.at).as_ref());
-        let part_size = part_size(size, COPY_PART);
-        let copy = |index: u64| async move {
-            let (number, range) = (index as u32 + 1, index * part_size..size.min((index + 1) * part_size));
-            self.part(open, number, range.end - range.start, async {
-                self.transfer.proceed()?;
-                Ok(bucket.copy_part(&open.upload, number, source, range).await?)
-            })
-            .await
-        };
-        let parts: Vec<Part> =
-            stream::iter(0..size.div_ceil(part_size)).map(copy).buffered(lane.parts).try_collect().await?;
         self.transfer.may_write().await?;
-        self.close(&open.upload, bucket.complete_upload(&open.upload, &parts, None).await)
+        self.close(upload, self.transfer.bucket.complete_upload(upload, parts, crc32).await)
     }
 
-    async fn open(&self) -> Result<Open> {
+    pub async fn open(&self) -> Result<Open> {
         let transfer = self.transfer;
-        let inherited = lock(&transfer.progress).partial.get(&self.position).and_then(|partial| partial.upload.clone());
-        if let Some(upload) = inherited {
+        if let Some(upload) = self.upload() {
             let had = transfer.bucket.parts(&upload).await?.into_iter().map(|part| (part.number, part)).collect();
             return Ok(Open { upload, had });
         }
+        lock(&transfer.sent).remove(&self.position);
+        if transfer.assignment.is_some() {
+            lock(&transfer.differing).insert(self.position);
+            return Err(Error::OutOfTime);
+        }
         // Hashing a large file is dearer than opening an upload twice, so the reply decides whether it needs SHA-256.
+        // Where the archive has the parts' digests or S3 computes them, SHA-256 costs nothing.
+        let is_free = self.recorded().is_some() && (self.plan.has_part_table(self.at) || self.is_stored_in_s3());
         let headers = self.headers();
-        let known = transfer.opaque.get().is_some() || headers.asks_for_kms();
-        let mut upload = self.start(if known { transfer.algorithm(&headers) } else { Algorithm::Crc32 }).await?;
-        if upload.algorithm != transfer.algorithm(&headers) {
+        let wanted = || if is_free { Algorithm::Sha256 } else { transfer.algorithm(&headers) };
+        let is_known = is_free || transfer.opaque.get().is_some() || headers.asks_for_kms();
+        let mut upload = self.start(if is_known { wanted() } else { Algorithm::Crc32 }).await?;
+        if upload.algorithm != wanted() {
             self.abort(&upload).await?;
-            upload = self.start(transfer.algorithm(&headers)).await?;
+            upload = self.start(wanted()).await?;
         }
         let partial = Partial { upload: Some(upload.clone()), ..Partial::default() };
         lock(&transfer.progress).partial.insert(self.position, partial);
         Ok(Open { upload, had: BTreeMap::new() })
+    }
+
+    /// Aborts the file's upload, if it has one.
+    pub async fn discard_upload(&self) -> Result<()> {
+        if let Some(upload) = self.upload() {
+            self.abort(&upload).await?;
+        }
+        lock(&self.transfer.progress).partial.remove(&self.position);
+        Ok(())
+    }
+
+    fn upload(&self) -> Option<Upload> {
+        lock(&self.transfer.progress).partial.get(&self.position)?.upload.clone()
     }
 
     async fn start(&self, algorithm: Algorithm) -> Result<Upload> {
@@ -167,10 +173,15 @@ impl File<'_> {
         if !seekable || parts == 0 || !(1..=parts).all(|number| open.had.contains_key(&number)) {
             return Ok(None);
         }
-        let header = self.plan.source(self.at).read(extent.offset..extent.offset + extent.span().min(64)).await?;
-        let header = data_start(extent, &mut &header[..]).map_err(|error| self.plan.fault(self.at, error))?;
         let skipped = u64::from(parts) * part_size;
-        Ok(Some(Resume { offset: extent.offset + header + skipped, skipped: (skipped, crc32) }))
+        Ok(Some(Resume { offset: self.data_offset().await? + skipped, skipped: (skipped, crc32) }))
+    }
+
+    /// Where the file's data begins in its source. Only its local header tells that.
+    pub async fn data_offset(&self) -> Result<u64> {
+        let extent = self.extent();
+        let header = self.plan.data(self.at).read(extent.offset..extent.offset + extent.span().min(64)).await?;
+        Ok(extent.offset + data_start(extent, &mut &header[..]).map_err(|error| self.plan.fault(self.at, error))?)
     }
 
     /// Returns the part, and the CRC-32 of the file up to its end.
@@ -179,22 +190,16 @@ impl File<'_> {
         if u64::from(number) > MAX_PARTS {
             return Err(self.plan.fault(self.at, "grows by substitution past the 10,000 parts that S3 allows"));
         }
-        let part = self.part(open, number, bytes.len() as u64, async {
+        let part = self.part(open.had.get(&number), bytes.len() as u64, async {
             let checksum = open.upload.algorithm.checksum(&bytes, crc32);
             Ok(self.transfer.bucket.put_part(&open.upload, number, bytes, checksum).await?)
         });
         Ok((part.await?, crc32_so_far))
     }
 
-    /// The part that the upload already has under `number`, or else the one that `write` makes.
-    async fn part(
-        &self,
-        open: &Open,
-        number: u32,
-        size: u64,
-        write: impl Future<Output = Result<Part>>,
-    ) -> Result<Part> {
-        let part = match open.had.get(&number) {
+    /// The part that the upload already `had`, or else the one that `write` makes.
+    pub async fn part(&self, had: Option<&Part>, size: u64, write: impl Future<Output = Result<Part>>) -> Result<Part> {
+        let part = match had {
             Some(part) => part.clone(),
             None => write.await.inspect(|_| lock(&self.transfer.progress).parts += 1)?,
         };

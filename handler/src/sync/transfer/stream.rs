@@ -9,10 +9,14 @@ use bytes::{Buf, Bytes};
 use tokio::runtime::Handle;
 use tokio::task::JoinHandle;
 
+use super::Verdict;
 use super::file::File;
 use crate::cloud::{CallError, CallResult, MIB, PART, Source};
 use crate::release::{Packing, decode};
 use crate::run::{Error, Result};
+
+/// About what a request without a body takes while it waits.
+const REQUEST: u64 = 64 * 1024;
 
 /// A large file's share of the budget.
 #[derive(Clone, Copy, Debug)]
@@ -23,6 +27,8 @@ pub struct Lane {
     ahead: usize,
     /// Parts that are being filled or sent.
     pub parts: usize,
+    /// The lane has no room for a part, so a file that has to be sent after all is put off.
+    pub only_copies: bool,
 }
 
 impl Lane {
@@ -30,25 +36,31 @@ impl Lane {
         let (extent, total) = (file.extent(), file.transfer.budget.total);
         let (chunk, ahead) = if total >= 96 * MIB { (4 * MIB, 6) } else { (MIB, 4) };
         let reading = (chunk * (ahead + 1)).min(extent.span());
-        if file.plan.is_copy(file.at) {
-            // Where the store refuses to copy parts, they pass through here one at a time.
-            let passing = if file.is_copied_in_parts() { PART } else { 0 };
-            return Self { bytes: reading.max(MIB) + passing, chunk, ahead: ahead as usize, parts: 8 };
+        if file.is_copied() || file.has_copied_ranges() {
+            let bytes = if matches!(file.verdict(), Verdict::Write(_)) { 0 } else { reading };
+            return Self { bytes: bytes + REQUEST, chunk, ahead: ahead as usize, ..Self::empty() };
         }
         // The rarer methods keep a window of their own, commonly of 8 MiB.
         let decoding = if extent.packing == Packing::Other { PART } else { 0 };
         let part = file.plan.part_size(file.at);
         let parts = (total.saturating_sub(reading + decoding) / part).min(extent.size.div_ceil(part)).clamp(1, 8);
-        Self { bytes: reading + decoding + parts * part, chunk, ahead: ahead as usize, parts: parts as usize }
+        Self {
+            bytes: reading + decoding + parts * part,
+            chunk,
+            ahead: ahead as usize,
+            parts: parts as usize,
+            only_copies: false,
+        }
     }
 
-    pub fn with_one_part(self) -> Self {
-        Self { parts: 1, ..self }
+    /// This is for a file that needs no more than requests without a body.
+    pub fn empty() -> Self {
+        Self { only_copies: true, ..Self::narrowest() }
     }
 
     /// A small file that substitution has made large has no budget for more than this.
     pub fn narrowest() -> Self {
-        Self { bytes: 0, chunk: MIB / 4, ahead: 1, parts: 1 }
+        Self { bytes: 0, chunk: MIB / 4, ahead: 1, parts: 1, only_copies: false }
     }
 }
 
@@ -68,7 +80,7 @@ impl File<'_> {
         let waiting = Arc::new(());
         let waiter = Arc::downgrade(&waiting);
         let mut input = ReadAhead {
-            source: plan.source(at).clone(),
+            source: plan.data(at),
             lane,
             unread: resume.map_or(self.extent().offset, |resume| resume.offset)..self.extent().range().end,
             reads: VecDeque::new(),

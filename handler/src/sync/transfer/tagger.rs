@@ -13,6 +13,9 @@ pub(crate) trait Tagger: Send + Sync {
     /// The record that `key` is to be written with, if it needs one.
     async fn record_for(&self, key: &str) -> Result<Option<String>>;
 
+    /// Whether [`Self::record_for`] may give `key` a record.
+    fn may_record(&self, key: &str) -> bool;
+
     /// Hears that an object could be written only without its record.
     fn refused(&self, error: &CallError);
 }

@@ -11,6 +11,7 @@ use crate::run::UploadEvent;
 /// How far S3's clock may be behind ours.
 const CLOCK_SKEW: u64 = 60;
 
+#[derive(Default)]
 pub struct OpenUploads {
     since: u64,
     /// Id to key.

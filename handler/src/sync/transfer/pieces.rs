@@ -1,0 +1,250 @@
+//! A large file whose parts can be had one by one: it has a part table, or is a stored entry in S3.
+//!
+//! Each part is taken from the cheapest place that proves to hold it: the upload itself, a range of the archive that S3
+//! copies, the object that the file replaces, or a read of the archive.
+
+use std::ops::Range;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU32, Ordering};
+
+use futures::{StreamExt, TryStreamExt, stream};
+use sha2::{Digest, Sha256};
+use tokio::sync::{OnceCell, Semaphore};
+
+use super::copy::{CopyKind, PARTS_AT_ONCE, is_refused_copy};
+use super::file::File;
+use super::multipart::Open;
+use super::stream::Lane;
+use crate::cloud::{Algorithm, Checksum, Fault, ObjectName, Part, Source, Upload, parse_etag};
+use crate::release::{DecodeError, Packing, PartRecord, decode_part};
+use crate::run::{Change, Error, Result};
+
+/// After this many parts in a row have differed from the old object's, only one in [`PROBE_EVERY`] is tried there.
+const MOST_MISSES: u32 = 4;
+const PROBE_EVERY: u32 = 16;
+
+/// The room for parts in memory is counted in these units.
+const GRAIN: u64 = 1_024;
+
+struct Pieces<'a> {
+    file: &'a File<'a>,
+    open: &'a Open,
+    table: Option<&'a [PartRecord]>,
+    lane: Lane,
+    room: Semaphore,
+    data_offset: OnceCell<u64>,
+    /// The object that the file replaces, once it has been looked for.
+    old: OnceCell<Option<Arc<dyn Source>>>,
+    misses: AtomicU32,
+}
+
+impl File<'_> {
+    pub async fn part_table(&self) -> Result<Option<Vec<PartRecord>>> {
+        if self.recorded().is_some() { self.plan.part_table(self.at).await } else { Ok(None) }
+    }
+
+    /// Whether the checksums of the upload's parts add up to something that the archive declares.
+    pub fn is_splittable_without_table(&self, upload: &Upload) -> bool {
+        self.is_stored_in_s3() && (upload.algorithm == Algorithm::Crc32 || self.recorded().is_some())
+    }
+
+    pub async fn send_pieces(
+        &self,
+        open: &Open,
+        table: Option<&[PartRecord]>,
+        lane: Lane,
+        change: Change,
+    ) -> Result<()> {
+        let pieces = Pieces {
+            file: self,
+            open,
+            table,
+            lane,
+            room: Semaphore::new((lane.bytes / GRAIN) as usize),
+            data_offset: OnceCell::new(),
+            old: OnceCell::new_with((change == Change::New && self.transfer.assignment.is_none()).then_some(None)),
+            misses: AtomicU32::new(0),
+        };
+        // Parts that are under way may finish after another has run out of time, or they would be lost.
+        let mut sending = stream::iter(self.share()).map(|number| pieces.part(number)).buffer_unordered(PARTS_AT_ONCE);
+        let (mut parts, mut is_whole) = (Vec::new(), true);
+        loop {
+            match sending.try_next().await {
+                Ok(Some(part)) => parts.push(part),
+                Ok(None) => break,
+                Err(Error::OutOfTime) => is_whole = false,
+                Err(error) => return Err(error),
+            }
+        }
+        if !is_whole {
+            return Err(Error::OutOfTime);
+        }
+        parts.sort_unstable_by_key(|part| part.number);
+        if table.is_none() && parts.len() == self.part_count() as usize {
+            pieces.check_sum(&parts).map_err(|error| self.plan.fault(self.at, error))?;
+        }
+        self.complete(&open.upload, &parts, Some(self.extent().crc32)).await
+    }
+}
+
+impl Pieces<'_> {
+    async fn part(&self, number: u32) -> Result<Part> {
+        let (file, bytes) = (self.file, self.bytes(number));
+        let had = self.open.had.get(&number).and_then(|part| self.proven(part.clone()));
+        file.part(had.as_ref(), bytes.end - bytes.start, async {
+            file.transfer.proceed()?;
+            // The workers have yet to get this part.
+            if self.lane.only_copies && !file.is_stored_in_s3() {
+                return Err(Error::OutOfTime);
+            }
+            match self.copy(number).await? {
+                Some(part) => Ok(part),
+                None if self.lane.only_copies => Err(file.transfer.put_off()),
+                None => self.send(number).await,
+            }
+        })
+        .await
+    }
+
+    /// The bytes of the file that the part holds.
+    fn bytes(&self, number: u32) -> Range<u64> {
+        let part = self.file.plan.part_size(self.file.at);
+        u64::from(number - 1) * part..self.file.extent().size.min(u64::from(number) * part)
+    }
+
+    /// The bytes of the archive that hold the part.
+    async fn packed(&self, number: u32) -> Result<Range<u64>> {
+        let offset = *self.data_offset.get_or_try_init(|| self.file.data_offset()).await?;
+        let end = |number| self.row(number).map_or(0, |row| row.end);
+        let range = if self.table.is_some() { end(number - 1)..end(number) } else { self.bytes(number) };
+        Ok(offset + range.start..offset + range.end)
+    }
+
+    fn row(&self, number: u32) -> Option<&PartRecord> {
+        self.table?.get(number.checked_sub(1)? as usize)
+    }
+
+    /// The part, if a digest proves it right. Without a table it needs a checksum, for [`Self::check_sum`].
+    fn proven(&self, part: Part) -> Option<Part> {
+        let algorithm = self.open.upload.algorithm;
+        let Some(row) = self.row(part.number) else {
+            return (part.checksum?.algorithm() == algorithm).then_some(part);
+        };
+        let is_right = match part.checksum {
+            Some(Checksum::Sha256(sha256)) => sha256 == row.digests.sha256,
+            _ => parse_etag(&part.etag).is_some_and(|etag| etag.digest == row.digests.md5),
+        };
+        is_right.then_some(Part { checksum: Some(checksum_of(row, algorithm)), ..part })
+    }
+
+    async fn copy(&self, number: u32) -> Result<Option<Part>> {
+        let (file, transfer) = (self.file, self.file.transfer);
+        if file.is_stored_in_s3() && transfer.part_copies.works() {
+            let (source, range) = (file.plan.source(file.at).as_ref(), self.packed(number).await?);
+            let part = self.copy_from(source, range, number, &transfer.part_copies).await?;
+            // If the archive is corrupt, reading it will say so.
+            return Ok(part.or_else(|| {
+                transfer.part_copies.give_up();
+                None
+            }));
+        }
+        let is_worth_a_try = self.misses.load(Ordering::Relaxed) < MOST_MISSES || number.is_multiple_of(PROBE_EVERY);
+        if self.table.is_none() || !is_worth_a_try || !transfer.old_copies.works() {
+            return Ok(None);
+        }
+        let range = self.bytes(number);
+        let Some(old) = self.old.get_or_init(|| self.find_old()).await.as_ref().filter(|old| old.size() >= range.end)
+        else {
+            return Ok(None);
+        };
+        let part = match self.copy_from(old.as_ref(), range, number, &transfer.old_copies).await {
+            // The old object is only a short cut, and may have been replaced or deleted since.
+            Err(Error::Call(error)) if matches!(error.fault(), Fault::Changed | Fault::Missing) => None,
+            part => part?,
+        };
+        match part {
+            Some(_) => self.misses.store(0, Ordering::Relaxed),
+            None => drop(self.misses.fetch_add(1, Ordering::Relaxed)),
+        }
+        Ok(part)
+    }
+
+    async fn copy_from(
+        &self,
+        from: &dyn Source,
+        range: Range<u64>,
+        number: u32,
+        kind: &CopyKind,
+    ) -> Result<Option<Part>> {
+        let transfer = self.file.transfer;
+        let _turn = transfer.copies.acquire().await;
+        transfer.proceed()?;
+        match transfer.bucket.copy_part(&self.open.upload, number, from, range).await {
+            Err(error) if is_refused_copy(&error) => {
+                kind.give_up();
+                Ok(None)
+            }
+            copied => Ok(self.proven(copied?)),
+        }
+    }
+
+    async fn find_old(&self) -> Option<Arc<dyn Source>> {
+        let transfer = self.file.transfer;
+        let name = ObjectName { bucket: transfer.work.plan.bucket.clone(), key: self.file.key(), version: None };
+        Some(transfer.cx.cloud.open_object(&name, 0).await.ok()?.source)
+    }
+
+    async fn send(&self, number: u32) -> Result<Part> {
+        let (file, transfer, upload) = (self.file, self.file.transfer, &self.open.upload);
+        let (range, bytes, packing) = (self.packed(number).await?, self.bytes(number), file.extent().packing);
+        let size = bytes.end - bytes.start;
+        let unpacking = if packing == Packing::Deflated { range.end - range.start } else { 0 };
+        let grains = (size + unpacking).min(self.lane.bytes) / GRAIN;
+        let mut room = self.room.acquire_many(grains as u32).await.map_err(|it| Error::Internal(it.to_string()))?;
+        let packed = {
+            let _turn = transfer.reads.acquire().await;
+            transfer.proceed()?;
+            file.plan.source(file.at).read(range).await?
+        };
+        let (body, checksum) = match self.row(number) {
+            Some(row) => {
+                let crc32 = row.crc32;
+                let decoded = tokio::task::spawn_blocking(move || decode_part(packing, packed, size, crc32)).await?;
+                (decoded.map_err(|error| file.plan.fault(file.at, error))?, checksum_of(row, upload.algorithm))
+            }
+            None => (packed.clone(), upload.algorithm.checksum(&packed, crc32fast::hash(&packed))),
+        };
+        drop(room.split(grains.saturating_sub(size / GRAIN) as usize));
+        let sent = transfer.bucket.put_part(upload, number, body.clone(), checksum).await;
+        sent.map_err(|error| file.blame(error.into(), &body, checksum))
+    }
+
+    /// Checks the parts of a file without a table against what the directory says of the whole.
+    fn check_sum(&self, parts: &[Part]) -> Result<(), DecodeError> {
+        let (mut crc32, mut sha256) = (crc32fast::Hasher::new(), Sha256::new());
+        for part in parts {
+            let bytes = self.bytes(part.number);
+            match part.checksum {
+                Some(Checksum::Crc32(own)) => {
+                    crc32.combine(&crc32fast::Hasher::new_with_initial_len(own, bytes.end - bytes.start));
+                }
+                Some(Checksum::Sha256(own)) => sha256.update(own),
+                None => return Err(DecodeError::Digest),
+            }
+        }
+        let (found, declared) = (crc32.finalize(), self.file.extent().crc32);
+        match self.open.upload.algorithm {
+            Algorithm::Crc32 if found == declared => Ok(()),
+            Algorithm::Crc32 => Err(DecodeError::Crc32 { found, declared }),
+            Algorithm::Sha256 if self.file.recorded().map(|it| it.sha256) == Some(sha256.finalize().into()) => Ok(()),
+            Algorithm::Sha256 => Err(DecodeError::Digest),
+        }
+    }
+}
+
+fn checksum_of(row: &PartRecord, algorithm: Algorithm) -> Checksum {
+    match algorithm {
+        Algorithm::Crc32 => Checksum::Crc32(row.crc32),
+        Algorithm::Sha256 => Checksum::Sha256(row.digests.sha256),
+    }
+}

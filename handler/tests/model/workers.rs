@@ -1,0 +1,107 @@
+//! A state machine whose workers are slow to start, or go on after their try has been given up.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use async_trait::async_trait;
+use bucket_deployer::cloud::{CallResult, ExecutionState, Workers};
+use bucket_deployer::{Context, Deadline, Memory, Notice, Observer, work_on};
+use futures::future::join_all;
+use serde_json::{Value, json};
+use tokio::time::{Instant, sleep};
+
+use crate::cloud::Aws;
+use crate::spec::{one_in, pick};
+
+#[derive(Clone)]
+pub struct Execution {
+    name: String,
+    started: Instant,
+    state: ExecutionState,
+}
+
+#[async_trait]
+impl Workers for Aws {
+    fn count(&self) -> u32 {
+        3
+    }
+
+    fn pays_from(&self) -> u64 {
+        1
+    }
+
+    async fn start(&self, name: &str, input: &str) -> CallResult<()> {
+        self.call("StartExecution", "", |state| {
+            state.note(format!("  #{} fans out", self.request));
+            let (at, name) = (state.executions.len(), name.to_owned());
+            state.executions.push(Execution { name, started: Instant::now(), state: ExecutionState::Running });
+            state.busy_workers += 1;
+            tokio::spawn(self.clone().execute(at, serde_json::from_str(input).unwrap()));
+            Ok(())
+        })
+        .await
+    }
+
+    async fn state(&self, name: &str) -> CallResult<ExecutionState> {
+        let find = |all: &[Execution]| all.iter().find(|it| it.name == name).map(|it| it.state.clone());
+        self.call("DescribeExecution", "", |state| Ok(find(&state.executions).unwrap_or(ExecutionState::Running))).await
+    }
+
+    async fn stop(&self, name: &str) -> CallResult<()> {
+        self.call("StopExecution", "", |state| {
+            state.executions.iter_mut().filter(|it| it.name == name).for_each(|it| it.end(ExecutionState::Stopped));
+            Ok(())
+        })
+        .await
+    }
+
+    async fn started_within(&self, age: Duration) -> CallResult<Vec<String>> {
+        let recent =
+            |all: &[Execution]| all.iter().filter(|it| it.started.elapsed() < age).map(|it| it.name.clone()).collect();
+        self.call("ListExecutions", "", |state| Ok(recent(&state.executions))).await
+    }
+}
+
+impl Execution {
+    fn end(&mut self, state: ExecutionState) {
+        if matches!(self.state, ExecutionState::Running) {
+            self.state = state;
+        }
+    }
+}
+
+impl Aws {
+    async fn execute(self, at: usize, input: Value) {
+        let (mut firsts, mut tries) = (Vec::new(), Vec::new());
+        for item in input["Items"].as_array().unwrap() {
+            let payload = |retries| json!({ "Job": input["Job"], "Item": item, "Retries": retries });
+            let is_retried = self.world.random(|rng| one_in(rng, 8));
+            firsts.extend(is_retried.then(|| self.work(payload(0), 70_000)));
+            tries.push(
+                self.work(payload(u32::from(is_retried)), self.world.random(|rng| pick(rng, &[50, 500, 500, 20_000]))),
+            );
+        }
+        let map = async {
+            let output = Value::from(join_all(tries).await).to_string();
+            self.world.state().executions[at].end(ExecutionState::Succeeded(output));
+        };
+        tokio::join!(join_all(firsts), map);
+        self.world.state().busy_workers -= 1;
+    }
+
+    /// Runs an item after up to `latest` milliseconds, whatever has become of its execution.
+    async fn work(&self, payload: Value, latest: u64) -> Value {
+        let (delay, salt) = self.world.random(|rng| (rng.u64(..latest), rng.u64(..)));
+        sleep(Duration::from_millis(delay)).await;
+        let cloud = Arc::new(Aws { salt, calls: Arc::default(), is_worker: true, ..self.clone() });
+        let cx =
+            Context { cloud, memory: Memory { megabytes: 128 }, deadline: Deadline::none(), observer: Arc::new(Deaf) };
+        work_on(&cx, payload).await.unwrap()
+    }
+}
+
+struct Deaf;
+
+impl Observer for Deaf {
+    fn notice(&self, _: Notice<'_>) {}
+}

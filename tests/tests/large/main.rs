@@ -1,0 +1,8 @@
+//! Deployments that are too large to stream through one function: parts, copies inside S3, folders and workers.
+
+mod fan_out;
+mod folders;
+mod listing;
+mod packages;
+mod stored;
+mod support;
