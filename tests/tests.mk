@@ -3,8 +3,9 @@ RELEASE_0_1 := cb2794a42977c1b15c8c432aa34e354555c9a1d3
 
 .PHONY: demo test-rust test-release test-minio tools-minio tools-cdk-handler
 
-demo: build ## Deploy, update, replace, roll back and delete a site on the stand-in (SITE=folder or zip, ROUGH=seed)
-	@"$${CARGO_TARGET_DIR:-target}/debug/demo" $(if $(SITE),"$(SITE)") $(if $(ROUGH),--rough "$(ROUGH)")
+demo: build ## Deploy, update, replace, roll back and delete a site on the stand-in (SITE=folder or zip, ROUGH=seed, WORKERS=count)
+	@"$${CARGO_TARGET_DIR:-target}/debug/demo" $(if $(SITE),"$(SITE)") $(if $(ROUGH),--rough "$(ROUGH)") \
+		$(if $(WORKERS),--workers "$(WORKERS)")
 
 # Most tests spend their time waiting, so many more run at once than there are cores.
 export RUST_TEST_THREADS ?= 8

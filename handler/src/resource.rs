@@ -21,6 +21,7 @@ use tokio::time::timeout_at;
 pub use self::as_owner::{AsOwner, Purpose};
 pub use self::checkpoint::{Checkpoint, Passes, Step};
 use self::response::WARNINGS;
+#[cfg(feature = "aws")]
 pub(crate) use self::response::left_out_warning;
 pub use self::response::{Answer, Attributes};
 use self::run::Run;

@@ -201,3 +201,10 @@ fn a_timeout_suggests_workers_where_they_would_help() {
         assert_eq!(outcome.response().reason().contains("MaxWorkers"), suggests, "{}", outcome.response().reason());
     }
 }
+
+#[test]
+fn the_demo_shows_it() {
+    let output = std::process::Command::new(env!("CARGO_BIN_EXE_demo")).args(["--workers", "4"]).output().unwrap();
+    let text = String::from_utf8([output.stdout, output.stderr].concat()).unwrap();
+    assert!(output.status.success() && text.contains("fanned out in") && text.contains("The workers did"), "{text}");
+}

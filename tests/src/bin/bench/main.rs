@@ -3,26 +3,32 @@
 mod meter;
 mod report;
 mod run;
+mod scale;
+mod share;
 mod workload;
 
 use std::time::Duration;
 
-use anyhow::{Result, ensure};
+use anyhow::Result;
 use clap::{Parser, ValueEnum};
-use testbed::Options;
+use testbed::{Options, Program};
 
 use self::report::Table;
-use self::run::{Deployer, ONE_CORE_MB, cdk, ours, s5cmd, store};
-use self::workload::{MIB, Site, huge, scratch};
+use self::run::{Deployer, Sandbox, first_release, ours, s5cmd, store};
+use self::workload::{Site, scratch};
 
 const OURS: &str = "bucket-deployer";
 const PACKAGED: &str = "bucket-deployer, packaged";
+const FIRST: &str = "Release 0.1";
+const FIRST_PACKAGED: &str = "Release 0.1, packaged";
 const CDK: &str = "CDK handler";
 const S5CMD: &str = "s5cmd";
 
 #[derive(Clone, Copy, Debug, PartialEq, ValueEnum)]
 enum Part {
-    /// Three sites, created and edited, by each tool
+    /// Four sites, created and edited by each tool, with Lambda's link and CPU share, over TLS
+    Lambda,
+    /// Three of them on a whole core, with no limit on the link and without TLS
     Compare,
     /// The same over TLS
     Tls,
@@ -32,8 +38,12 @@ enum Part {
     Startup,
     /// The three sites in a function of 128 MB
     Memory,
-    /// A 6 GiB file, and up to a million files
+    /// A 6 GiB file and 100,000 files in a function of 128 MB
     Scale,
+    /// One edit among a million files
+    Million,
+    /// One function against 8 and 32 workers, on links that are scaled down
+    Workers,
     /// A store that takes 3,500 writes a second
     Throttle,
 }
@@ -42,7 +52,7 @@ enum Part {
 struct Arguments {
     /// Default: all
     parts: Vec<Part>,
-    /// The runs that each median is taken from. TLS and scale run once
+    /// The runs that each median is taken from. The CDK handler, TLS and the parts about size run once
     #[arg(long, default_value_t = 3)]
     rounds: usize,
     /// Leave out the CDK handler, which takes most of the time
@@ -58,16 +68,22 @@ fn main() -> Result<()> {
         let mut table = Table::default();
         let Arguments { rounds, quick, .. } = arguments;
         match part {
-            Part::Compare => compare(&mut table, &store(), rounds, quick)?,
-            Part::Tls => compare(&mut table, &Options { tls: true, ..store() }, 1, quick)?,
+            Part::Lambda => {
+                compare(&mut table, (&over_tls(), Sandbox::LAMBDA), rounds, !quick)?;
+                stored_entry(&mut table, rounds)?;
+            }
+            Part::Compare => compare(&mut table, (&store(), Sandbox::ONE_CORE), rounds, false)?,
+            Part::Tls => compare(&mut table, (&over_tls(), Sandbox::ONE_CORE), 1, false)?,
             Part::Rollback => rollback(&mut table, rounds)?,
             Part::Startup => startup(&mut table, rounds, quick)?,
             Part::Memory => memory(&mut table, rounds)?,
-            Part::Scale => scale(&mut table)?,
+            Part::Scale => scale::in_the_smallest_function(&mut table)?,
+            Part::Million => scale::one_edit_in_a_million(&mut table)?,
+            Part::Workers => scale::workers(&mut table)?,
             Part::Throttle => throttle(&mut table, rounds)?,
         }
         println!("\n## {part:?}\n\n{}", table.markdown());
-        if *part == Part::Compare {
+        if *part == Part::Lambda {
             std::fs::write(scratch().join("benchmark.svg"), table.svg())?;
         }
     }
@@ -79,27 +95,46 @@ type Workload = (&'static str, fn() -> Site);
 const SITES: [Workload; 3] =
     [("2,500 small files", Site::small), ("161 files, 133 MB", Site::mixed), ("One 512 MiB file", Site::large)];
 
-fn compare(table: &mut Table, store: &Options, rounds: usize, quick: bool) -> Result<()> {
+fn over_tls() -> Options {
+    Options { tls: true, ..store() }
+}
+
+fn compare(table: &mut Table, (store, sandbox): (&Options, Sandbox), rounds: usize, with_cdk: bool) -> Result<()> {
     for (title, generate) in SITES {
         let site = generate();
         let edited = site.edited();
         let zips = [site.zip()?, edited.zip()?];
-        let mut handlers = vec![(OURS, ours(ONE_CORE_MB), zips.clone())];
-        if site.name == "mixed" {
-            handlers.push((PACKAGED, ours(ONE_CORE_MB), [site.packaged()?, edited.packaged()?]));
+        let mut handlers = vec![(OURS, ours(), zips.clone()), (FIRST, first_release(), zips.clone())];
+        if !site.name.starts_with("texts") {
+            let packaged = [site.packaged()?, edited.packaged()?];
+            handlers.insert(1, (PACKAGED, ours(), packaged.clone()));
+            handlers.push((FIRST_PACKAGED, first_release(), packaged));
         }
-        handlers.extend((!quick).then(|| (CDK, cdk(), zips)));
+        handlers.extend(with_cdk.then(|| (CDK, Program::CdkHandler, zips.clone())));
         // The store learns the bodies, and the files get into the page cache.
-        let (_, function, [first, second]) = &handlers[0];
-        let mut deployer = Deployer::new(store.clone(), function.clone());
-        deployer.deploy(first).and_then(|_| deployer.deploy(second)).and_then(|_| s5cmd(store.clone(), &site))?;
-        for _ in 0..rounds {
-            for (tool, function, [first, second]) in &handlers {
-                let mut deployer = Deployer::new(store.clone(), function.clone());
+        let mut deployer = Deployer::new(store.clone(), ours(), Sandbox::ONE_CORE);
+        zips.iter().try_for_each(|zip| deployer.deploy(zip).map(drop))?;
+        s5cmd(store.clone(), Sandbox::ONE_CORE, &site)?;
+        for round in 0..rounds {
+            for (tool, program, [first, second]) in handlers.iter().filter(|it| round == 0 || it.0 != CDK) {
+                let mut deployer = Deployer::new(store.clone(), program.clone(), sandbox);
                 table.add(format!("{title}: create"), tool, deployer.deploy_and_check(&site, first)?);
                 table.add(format!("{title}: one edit"), tool, deployer.deploy_and_check(&edited, second)?);
             }
-            table.add(format!("{title}: create"), S5CMD, s5cmd(store.clone(), &site)?);
+            table.add(format!("{title}: create"), S5CMD, s5cmd(store.clone(), sandbox, &site)?);
+        }
+    }
+    Ok(())
+}
+
+fn stored_entry(table: &mut Table, rounds: usize) -> Result<()> {
+    let site = Site::film();
+    let zip = site.stored();
+    Deployer::new(over_tls(), ours(), Sandbox::ONE_CORE).deploy(&zip)?;
+    for _ in 0..rounds {
+        for (tool, program) in [(OURS, ours()), (FIRST, first_release())] {
+            let sample = Deployer::new(over_tls(), program, Sandbox::LAMBDA).deploy_and_check(&site, &zip)?;
+            table.add("One stored 512 MiB file: create", tool, sample);
         }
     }
     Ok(())
@@ -109,7 +144,7 @@ fn rollback(table: &mut Table, rounds: usize) -> Result<()> {
     let (title, site) = (SITES[0].0, Site::small());
     let edited = site.edited();
     for _ in 0..rounds {
-        let mut deployer = Deployer::new(store(), ours(ONE_CORE_MB));
+        let mut deployer = Deployer::new(store(), ours(), Sandbox::ONE_CORE);
         deployer.deploy(&site.zip()?)?;
         table.add(format!("{title}: one edit"), OURS, deployer.deploy_and_check(&edited, &edited.zip()?)?);
         table.add(format!("{title}: its rollback"), OURS, deployer.roll_back_to(&site)?);
@@ -120,8 +155,11 @@ fn rollback(table: &mut Table, rounds: usize) -> Result<()> {
 fn startup(table: &mut Table, rounds: usize, quick: bool) -> Result<()> {
     let site = Site::of_texts(1, 2_000..=2_000);
     for _ in 0..3 * rounds {
-        for (tool, function) in [(OURS, ours(ONE_CORE_MB))].into_iter().chain((!quick).then(|| (CDK, cdk()))) {
-            let mut deployer = Deployer::new(Options { latency: Duration::ZERO, ..store() }, function);
+        for (tool, program) in
+            [(OURS, ours()), (FIRST, first_release())].into_iter().chain((!quick).then_some((CDK, Program::CdkHandler)))
+        {
+            let mut deployer =
+                Deployer::new(Options { latency: Duration::ZERO, ..store() }, program, Sandbox::ONE_CORE);
             table.add("One file, no latency", tool, deployer.deploy_and_check(&site, &site.zip()?)?);
         }
     }
@@ -129,40 +167,28 @@ fn startup(table: &mut Table, rounds: usize, quick: bool) -> Result<()> {
 }
 
 fn memory(table: &mut Table, rounds: usize) -> Result<()> {
-    SITES.into_iter().try_for_each(|(title, generate)| create_and_edit(table, title, &generate(), 128, rounds))
-}
-
-fn scale(table: &mut Table) -> Result<()> {
-    let mebibytes = 6 * 1024;
-    let (zip, crc32) = huge(mebibytes)?;
-    let mut deployer =
-        Deployer::new(Options { discard_from: Some(MIB as u64), remember_bodies: false, ..store() }, ours(128));
-    table.add("One 6 GiB file at 128 MB: create", OURS, deployer.deploy(&zip)?);
-    let object = deployer.aws.site().object("huge.bin");
-    ensure!(object.body.len() == (mebibytes * MIB) as u64, "the huge file has another size");
-    ensure!(object.checksum.is_some_and(|checksum| checksum.digest == crc32.to_be_bytes()), "the huge file differs");
-
-    for (title, count, megabytes) in [
-        ("10,000 files", 10_000, 128),
-        ("100,000 files", 100_000, 128),
-        ("100,000 files", 100_000, 1_024),
-        ("1,000,000 files", 1_000_000, 1_024),
-    ] {
-        create_and_edit(table, title, &Site::of_texts(count, 100..=500), megabytes, 1)?;
+    for (title, generate) in SITES {
+        create_and_edit(table, title, &generate(), rounds)?;
+    }
+    let site = Site::large();
+    let mut deployer = Deployer::new(store(), ours(), Sandbox::free(128));
+    for (step, site) in [("create", &site), ("one edit", &site.edited())] {
+        table.add(
+            format!("{} at 128 MB: {step}", SITES[2].0),
+            PACKAGED,
+            deployer.deploy_and_check(site, &site.packaged()?)?,
+        );
     }
     Ok(())
 }
 
-fn create_and_edit(table: &mut Table, title: &str, site: &Site, megabytes: u32, rounds: usize) -> Result<()> {
+/// Deploys `site` in a function of 128 MB.
+fn create_and_edit(table: &mut Table, title: &str, site: &Site, rounds: usize) -> Result<()> {
     let edited = site.edited();
     for _ in 0..rounds {
-        let mut deployer = Deployer::new(store(), ours(megabytes));
+        let mut deployer = Deployer::new(store(), ours(), Sandbox::free(128));
         for (step, site) in [("create", site), ("one edit", &edited)] {
-            table.add(
-                format!("{title} at {megabytes} MB: {step}"),
-                OURS,
-                deployer.deploy_and_check(site, &site.zip()?)?,
-            );
+            table.add(format!("{title} at 128 MB: {step}"), OURS, deployer.deploy_and_check(site, &site.zip()?)?);
         }
     }
     Ok(())
@@ -171,7 +197,8 @@ fn create_and_edit(table: &mut Table, title: &str, site: &Site, megabytes: u32, 
 fn throttle(table: &mut Table, rounds: usize) -> Result<()> {
     let site = Site::of_texts(35_000, 100..=500);
     for _ in 0..rounds {
-        let mut deployer = Deployer::new(Options { writes_per_second: Some(3_500), ..store() }, ours(ONE_CORE_MB));
+        let mut deployer =
+            Deployer::new(Options { writes_per_second: Some(3_500), ..store() }, ours(), Sandbox::ONE_CORE);
         table.add("35,000 files at 3,500 writes a second", OURS, deployer.deploy_and_check(&site, &site.zip()?)?);
     }
     Ok(())

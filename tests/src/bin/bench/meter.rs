@@ -17,29 +17,33 @@ pub struct Peaks {
 
 /// Runs `work` while the trees under `roots` are sampled.
 pub fn sampling<T>(roots: impl Fn() -> Vec<u32> + Sync, work: impl FnOnce() -> T) -> (T, Peaks) {
+    let mut peaks = Peaks::default();
+    let sample = || {
+        let began = Instant::now();
+        let pids: Vec<u32> = roots().into_iter().flat_map(tree).collect();
+        peaks.pss_bytes = peaks.pss_bytes.max(pids.iter().filter_map(|&pid| pss(pid)).sum());
+        let open = pids.iter().filter_map(|pid| Some(std::fs::read_dir(format!("/proc/{pid}/fd")).ok()?.count()));
+        peaks.descriptors = open.fold(peaks.descriptors, usize::max);
+        std::thread::sleep(SAMPLE_EVERY.max(began.elapsed() * SHARE).min(SAMPLE_EVERY * 10));
+    };
+    (alongside(sample, work), peaks)
+}
+
+/// Repeats `step` on another thread for as long as `work` runs.
+pub fn alongside<T>(mut step: impl FnMut() + Send, work: impl FnOnce() -> T) -> T {
     let done = AtomicBool::new(false);
     std::thread::scope(|scope| {
-        let sampler = scope.spawn(|| {
-            let mut peaks = Peaks::default();
+        scope.spawn(|| {
             while !done.load(Ordering::Relaxed) {
-                let began = Instant::now();
-                let pids: Vec<u32> = roots().into_iter().flat_map(tree).collect();
-                peaks.pss_bytes = peaks.pss_bytes.max(pids.iter().filter_map(|&pid| pss(pid)).sum());
-                let open =
-                    pids.iter().filter_map(|pid| Some(std::fs::read_dir(format!("/proc/{pid}/fd")).ok()?.count()));
-                peaks.descriptors = open.fold(peaks.descriptors, usize::max);
-                std::thread::sleep(SAMPLE_EVERY.max(began.elapsed() * SHARE).min(SAMPLE_EVERY * 10));
+                step();
             }
-            peaks
         });
-        let stop = Stop(&done);
-        let result = work();
-        drop(stop);
-        (result, sampler.join().expect("the sampler does not panic"))
+        let _stop = Stop(&done);
+        work()
     })
 }
 
-/// Ends the sampler even if the work panics.
+/// Ends the other thread even if the work panics.
 struct Stop<'a>(&'a AtomicBool);
 
 impl Drop for Stop<'_> {
@@ -76,7 +80,7 @@ fn pss(pid: u32) -> Option<u64> {
 }
 
 /// Follows each thread's list of children, which costs the store's core far less than a scan of all processes.
-fn tree(root: u32) -> Vec<u32> {
+pub fn tree(root: u32) -> Vec<u32> {
     let threads = std::fs::read_dir(format!("/proc/{root}/task")).into_iter().flatten().flatten();
     let children: String =
         threads.filter_map(|thread| std::fs::read_to_string(thread.path().join("children")).ok()).collect();

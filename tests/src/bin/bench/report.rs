@@ -2,7 +2,7 @@
 
 use std::fmt::Write;
 
-use crate::run::Sample;
+use crate::run::{LAMBDA_LINK, Sample};
 
 /// Samples by workload and tool, in the order in which they first came.
 #[derive(Default)]
@@ -32,20 +32,22 @@ impl Table {
     }
 
     pub fn markdown(&self) -> String {
-        let mut text = "| Workload | Tool | Wall s | Speed-up | CPU s | Peak PSS MiB | Requests | Read MB | Store CPU s | Descriptors |\n\
-                        |---|---|--:|--:|--:|--:|--:|--:|--:|--:|\n"
+        let mut text = "| Workload | Tool | Wall s | Speed-up | CPU s | Peak PSS MiB | Requests | Read MB | Sent MB | On the link s | Store CPU s | Descriptors |\n\
+                        |---|---|--:|--:|--:|--:|--:|--:|--:|--:|--:|--:|\n"
             .to_owned();
         for (workload, rows) in self.groups() {
             let reference = rows.iter().find(|row| row.0 == crate::CDK).map(|row| row.1.wall);
             for (at, (tool, sample)) in rows.iter().enumerate() {
-                let Sample { wall, cpu, store_cpu, pss_mib, descriptors, requests, throttled, read_mb } = sample;
+                let Sample { wall, cpu, store_cpu, pss_mib, descriptors, requests, throttled, read_mb, sent_mb } =
+                    sample;
+                let link = read_mb.max(*sent_mb) * 1e6 / f64::from(LAMBDA_LINK);
                 let speed_up = reference.map(|reference| format!("{:.1}×", reference / wall)).unwrap_or_default();
                 let throttled = if *throttled > 0.0 { format!(" ({throttled} throttled)") } else { String::new() };
                 let workload = if at == 0 { workload } else { "" };
                 let _ = writeln!(
                     text,
                     "| {workload} | {tool} | {wall:.3} | {speed_up} | {cpu:.2} | {pss_mib:.0} | {requests}{throttled} | \
-                     {read_mb:.1} | {store_cpu:.2} | {descriptors} |"
+                     {read_mb:.1} | {sent_mb:.1} | {link:.2} | {store_cpu:.2} | {descriptors} |"
                 );
             }
         }
@@ -76,7 +78,7 @@ impl Table {
         format!(
             "<svg xmlns=\"http://www.w3.org/2000/svg\" width=\"730\" height=\"{}\" font-family=\"sans-serif\" font-size=\"12\">\n\
              <rect width=\"100%\" height=\"100%\" fill=\"white\"/>\n\
-             <text x=\"12\" y=\"22\" font-size=\"14\">Wall time on one core, local store, 25 ms added to each request</text>\n\
+             <text x=\"12\" y=\"22\" font-size=\"14\">Wall time with the link and the CPU share of a 1,024 MB function, against a local store</text>\n\
              {body}</svg>\n",
             y + 14
         )

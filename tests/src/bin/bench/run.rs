@@ -6,10 +6,11 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
 use bytes::Bytes;
-use testbed::{Call, FunctionConfig, Options, Props, SITE, Stack, Testbed, paths};
+use testbed::{Call, FunctionConfig, Link, Options, Program, Props, Relay, SITE, Stack, Testbed, paths};
 
 use crate::meter::{self, Peaks};
-use crate::workload::Site;
+use crate::share::limited;
+use crate::workload::{Site, scratch};
 
 /// `make bench` keeps this process, and so the store, on core 0. With a bare name, this large process would be forked
 /// on the clock.
@@ -18,7 +19,37 @@ const PINNED: [&str; 3] = ["/usr/bin/taskset", "--cpu-list", "1"];
 pub const LATENCY: Duration = Duration::from_millis(25);
 
 /// The size at which Lambda gives one whole core.
-pub const ONE_CORE_MB: u32 = 1_769;
+const ONE_CORE_MB: u32 = 1_769;
+
+/// Lambda's 625 Mbps, in bytes a second.
+pub const LAMBDA_LINK: u32 = 625_000_000 / 8;
+
+/// The sandbox that a tool runs in.
+#[derive(Clone, Copy)]
+pub struct Sandbox {
+    pub memory_mb: u32,
+    /// Whether it has only the link and the share of a core that Lambda would give it.
+    pub is_limited: bool,
+}
+
+impl Sandbox {
+    pub const ONE_CORE: Self = Self::free(ONE_CORE_MB);
+
+    /// The provider's default size.
+    pub const LAMBDA: Self = Self { memory_mb: 1_024, is_limited: true };
+
+    pub const fn free(memory_mb: u32) -> Self {
+        Self { memory_mb, is_limited: false }
+    }
+
+    fn link(self) -> Option<u32> {
+        self.is_limited.then_some(LAMBDA_LINK)
+    }
+
+    fn share(self) -> f64 {
+        if self.is_limited { f64::from(self.memory_mb) / f64::from(ONE_CORE_MB) } else { 1.0 }
+    }
+}
 
 #[derive(Clone, Copy, Default)]
 pub struct Sample {
@@ -30,10 +61,11 @@ pub struct Sample {
     pub requests: f64,
     pub throttled: f64,
     pub read_mb: f64,
+    pub sent_mb: f64,
 }
 
 impl Sample {
-    fn new(wall: Duration, cpu: f64, store_cpu: f64, peaks: Peaks, calls: &[Call]) -> Self {
+    pub fn new(wall: Duration, cpu: f64, store_cpu: f64, peaks: Peaks, calls: &[Call]) -> Self {
         Self {
             wall: wall.as_secs_f64(),
             cpu,
@@ -42,9 +74,8 @@ impl Sample {
             descriptors: peaks.descriptors as f64,
             requests: calls.len() as f64,
             throttled: calls.iter().filter(|call| call.status == Some(503)).count() as f64,
-            read_mb: calls.iter().filter(|call| call.is("GetObject")).map(|call| call.response_bytes).sum::<u64>()
-                as f64
-                / 1e6,
+            read_mb: calls.iter().map(|call| call.response_bytes).sum::<u64>() as f64 / 1e6,
+            sent_mb: calls.iter().map(|call| call.request_bytes).sum::<u64>() as f64 / 1e6,
         }
     }
 
@@ -64,6 +95,7 @@ impl Sample {
             requests: of(|sample| sample.requests),
             throttled: of(|sample| sample.throttled),
             read_mb: of(|sample| sample.read_mb),
+            sent_mb: of(|sample| sample.sent_mb),
         }
     }
 }
@@ -72,49 +104,59 @@ pub fn store() -> Options {
     Options { latency: LATENCY, lean_log: true, remember_bodies: true, ..Options::default() }
 }
 
-pub fn ours(memory_mb: u32) -> FunctionConfig {
-    pinned(FunctionConfig { memory_mb, ..FunctionConfig::default() })
+pub fn ours() -> Program {
+    Program::Binary(paths::handler_binary())
 }
 
-pub fn cdk() -> FunctionConfig {
-    pinned(FunctionConfig { memory_mb: ONE_CORE_MB, ..FunctionConfig::cdk_handler() })
-}
-
-fn pinned(config: FunctionConfig) -> FunctionConfig {
-    FunctionConfig { wrapper: PINNED.map(str::to_owned).into(), timeout: Duration::from_secs(900), ..config }
+/// The handler of release 0.1, which `make bench` builds.
+pub fn first_release() -> Program {
+    Program::Binary(scratch().join("handler-0.1"))
 }
 
 /// A store, and one stack that is deployed to it again and again.
 pub struct Deployer {
     pub aws: Testbed,
-    stack: Stack,
-    function: FunctionConfig,
+    pub stack: Stack,
+    program: Program,
+    sandbox: Sandbox,
 }
 
 impl Deployer {
-    pub fn new(store: Options, function: FunctionConfig) -> Self {
+    pub fn new(store: Options, program: Program, sandbox: Sandbox) -> Self {
         let aws = Testbed::with(store);
-        Self { stack: aws.stack("bench"), aws, function }
+        Self { stack: aws.stack("bench"), aws, program, sandbox }
     }
 
-    /// From the start of a new process to the response.
     pub fn deploy(&mut self, zip: &Bytes) -> Result<Sample> {
         let props = Props::from_keys(&[self.aws.upload(zip.clone())]);
-        let function = self.aws.function(self.function.clone());
+        self.measure(|stack| stack.deploy(props).assert_success().response().arrived)
+    }
+
+    /// From the start of a new process to the response, whose time `operation` returns.
+    pub fn measure(&mut self, operation: impl FnOnce(&mut Stack) -> Instant) -> Result<Sample> {
+        let function = self.aws.function(FunctionConfig {
+            program: self.program.clone(),
+            memory_mb: self.sandbox.memory_mb,
+            link: self.sandbox.link(),
+            wrapper: PINNED.map(str::to_owned).into(),
+            timeout: Duration::from_secs(900),
+            ..FunctionConfig::default()
+        });
         self.stack.set_function(&function);
-        let store_before = meter::own_cpu().0;
-        let (outcome, peaks) = meter::sampling(|| function.supervisor_pids(), || self.stack.deploy(props));
-        let store_cpu = meter::own_cpu().0 - store_before;
-        let outcome = outcome.assert_success();
-        let cpu = function.supervisor_pids().into_iter().map(meter::tree_cpu).sum();
+        let (first_call, store_before, roots) =
+            (self.aws.call_count(), meter::own_cpu().0, || function.supervisor_pids());
+        let (answered, peaks) =
+            meter::sampling(roots, || limited(self.sandbox.share(), roots, || operation(&mut self.stack)));
+        let (store_cpu, calls) = (meter::own_cpu().0 - store_before, self.aws.calls_since(first_call));
+        let cpu = roots().into_iter().map(meter::tree_cpu).sum();
         function.kill_sandboxes();
         let started = function.invocations().first().context("the function was not invoked")?.started;
         if std::env::var_os("BENCH_TIMELINE").is_some() {
-            for call in &outcome.calls {
+            for call in &calls {
                 eprintln!("{:>9.1?} {} {}", call.arrived - started, call.operation, call.key);
             }
         }
-        Ok(Sample::new(outcome.response().arrived - started, cpu, store_cpu, peaks, &outcome.calls))
+        Ok(Sample::new(answered - started, cpu, store_cpu, peaks, &calls))
     }
 
     pub fn deploy_and_check(&mut self, site: &Site, zip: &Bytes) -> Result<Sample> {
@@ -127,17 +169,26 @@ impl Deployer {
     pub fn roll_back_to(&self, site: &Site) -> Result<Sample> {
         let mut command = pinned_command(&self.aws, paths::cli_binary());
         command.args(["rollback", "--stack", "bench", "--yes", "--quiet"]).stdout(Stdio::null()).stderr(Stdio::null());
-        measure(command, &self.aws, site)
+        measure(command, &self.aws, site, 1.0)
     }
 }
 
 /// Uploads the site's files, already unzipped, with s5cmd's defaults.
-pub fn s5cmd(store: Options, site: &Site) -> Result<Sample> {
+pub fn s5cmd(store: Options, sandbox: Sandbox, site: &Site) -> Result<Sample> {
     let aws = Testbed::with(store);
     let mut command = pinned_command(&aws, paths::tool("s5cmd/bin/s5cmd", "tools-s5cmd"));
-    command.args(["--endpoint-url", aws.endpoint(), "--log", "error", "cp"]);
+    let relay = sandbox
+        .link()
+        .map(|rate| Relay::to(aws.endpoint()).open(Link { bytes_per_second: Some(rate), ..Link::default() }));
+    command.args([
+        "--endpoint-url",
+        relay.as_ref().map_or(aws.endpoint(), |relay| &relay.endpoint),
+        "--log",
+        "error",
+        "cp",
+    ]);
     command.arg(site.folder()?.join("*")).arg(format!("s3://{SITE}/"));
-    measure(command, &aws, site)
+    measure(command, &aws, site, sandbox.share())
 }
 
 fn pinned_command(aws: &Testbed, program: PathBuf) -> Command {
@@ -148,11 +199,12 @@ fn pinned_command(aws: &Testbed, program: PathBuf) -> Command {
 }
 
 /// Runs a command that must leave `site` in the bucket.
-fn measure(mut command: Command, aws: &Testbed, site: &Site) -> Result<Sample> {
+fn measure(mut command: Command, aws: &Testbed, site: &Site, share: f64) -> Result<Sample> {
     let (first_call, before, started) = (aws.call_count(), meter::own_cpu(), Instant::now());
     let mut child = command.spawn()?;
     let pid = child.id();
-    let ((status, wall), peaks) = meter::sampling(|| vec![pid], || (child.wait(), started.elapsed()));
+    let ((status, wall), peaks) =
+        meter::sampling(|| vec![pid], || limited(share, || vec![pid], || (child.wait(), started.elapsed())));
     let after = meter::own_cpu();
     ensure!(status?.success(), "{command:?} failed");
     site.check(&aws.site())?;

@@ -76,6 +76,11 @@ impl Site {
         Self { name: "large".to_owned(), files: vec![("disk.img".to_owned(), blocks.concat().into())] }
     }
 
+    /// One file of 512 MiB that does not compress.
+    pub fn film() -> Self {
+        Self { name: "film".to_owned(), files: vec![("film.mp4".to_owned(), noise(512 * MIB, 4))] }
+    }
+
     /// The same site with one byte changed in the middle of its middle file.
     pub fn edited(&self) -> Self {
         let mut files = self.files.clone();
@@ -90,6 +95,10 @@ impl Site {
     pub fn zip(&self) -> Result<Bytes> {
         let options = SimpleFileOptions::default().compression_method(CompressionMethod::Deflated);
         cached(&format!("{}.zip", self.name), |path| Ok(std::fs::write(path, zip_with(options, &self.files))?))
+    }
+
+    pub fn stored(&self) -> Bytes {
+        zip_with(SimpleFileOptions::default().compression_method(CompressionMethod::Stored), &self.files)
     }
 
     /// Zipped by `bucket-deployer package`.

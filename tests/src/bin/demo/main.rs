@@ -28,6 +28,9 @@ struct Arguments {
     /// Throttles, stale reads, late rights and bursts of errors, drawn from this seed
     #[arg(long, value_name = "SEED")]
     rough: Option<u64>,
+    /// Share the writes among this many workers, however few the bytes
+    #[arg(long, value_name = "COUNT", value_parser = clap::value_parser!(u8).range(2..=40))]
+    workers: Option<u8>,
 }
 
 fn main() -> ExitCode {
@@ -50,7 +53,9 @@ fn run(arguments: Arguments) -> Result<()> {
     bucket.put(FOREIGN_FILE, FOREIGN_CONTENT);
     let mut foreign = Expected::default();
     foreign.add_file(FOREIGN_FILE, FOREIGN_CONTENT);
-    let mut stack = aws.stack("demo");
+    let with_workers = arguments.workers.map(|count| aws.function_with_workers(Default::default(), count.into(), 1));
+    let mut stack =
+        with_workers.as_ref().map_or_else(|| aws.stack("demo"), |(function, _)| aws.stack_with("demo", function));
     let mut reporter = Reporter::new(bucket.clone());
     let template = |logical_id, sources: &[&str]| {
         Template::new().site(logical_id, Props::from_keys(sources).prefix(PREFIX).disposable())
@@ -104,6 +109,9 @@ fn run(arguments: Arguments) -> Result<()> {
     foreign.check(&bucket)?;
     ensure!(bucket.markers().is_empty(), "no marker should be left");
 
+    if let Some((_, worker)) = with_workers {
+        println!("\nThe workers did {} items in {} executions.", worker.invocations().len(), aws.executions().len());
+    }
     if arguments.rough.is_some() {
         let Troubles { throttled, stale, denied, failed } = aws.troubles();
         println!(

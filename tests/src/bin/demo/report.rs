@@ -45,6 +45,9 @@ impl Reporter {
             Changes { written: written.into_iter().collect(), removed: before.difference(&after).cloned().collect() };
 
         println!("   {} ({} requests, {seconds:.2} s)", answers.join(", "), outcome.calls.len());
+        if let count @ 1.. = outcome.calls_to("StartExecution").len() {
+            println!("   fanned out in {count} execution(s) of the state machine");
+        }
         print_row("written", &changes.written);
         print_row("kept", &kept);
         print_row("removed", &changes.removed);

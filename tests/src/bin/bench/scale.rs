@@ -1,0 +1,76 @@
+//! The parts of the benchmark that are about size.
+
+use std::time::Duration;
+
+use anyhow::{Result, ensure};
+use serde_json::json;
+use testbed::{FunctionConfig, Options, Props, Resource, Testbed};
+
+use crate::report::Table;
+use crate::run::{Deployer, Sample, Sandbox, first_release, ours, store};
+use crate::workload::{MIB, Site, huge};
+use crate::{FIRST, OURS, create_and_edit, over_tls};
+
+/// Each sandbox gets this many bytes a second, so that two cores can serve 32 of them.
+const SCALED_LINK: u32 = 2_500_000;
+
+pub fn in_the_smallest_function(table: &mut Table) -> Result<()> {
+    let mebibytes = 6 * 1024;
+    let (zip, crc32) = huge(mebibytes)?;
+    let options = Options { discard_from: Some(MIB as u64), remember_bodies: false, ..store() };
+    let mut deployer = Deployer::new(options, ours(), Sandbox::free(128));
+    table.add("One 6 GiB file at 128 MB: create", OURS, deployer.deploy(&zip)?);
+    let object = deployer.aws.site().object("huge.bin");
+    ensure!(object.body.len() == (mebibytes * MIB) as u64, "the huge file has another size");
+    ensure!(object.checksum.is_some_and(|checksum| checksum.digest == crc32.to_be_bytes()), "the huge file differs");
+    create_and_edit(table, "100,000 files", &Site::of_texts(100_000, 100..=500), 1)
+}
+
+/// The files are put into the store directly, since S3 would take five minutes to have them written.
+pub fn one_edit_in_a_million(table: &mut Table) -> Result<()> {
+    let site = Site::of_texts(1_000_000, 100..=500);
+    let edited = site.edited();
+    let zips = [site.zip()?, edited.zip()?];
+    for (tool, program) in [(OURS, ours()), (FIRST, first_release())] {
+        let mut deployer = Deployer::new(over_tls(), program, Sandbox::LAMBDA);
+        let props = |zip| {
+            Props::from_keys(&[deployer.aws.upload(zip)]).set("SystemMetadata", json!({ "content-type": "text/plain" }))
+        };
+        let [old, new] = zips.clone().map(|zip| Resource::new("Site", props(zip)));
+        deployer.stack.deploy(Props::without_sources().set("AllowEmpty", true)).assert_success();
+        let bucket = deployer.aws.site();
+        site.files
+            .iter()
+            .for_each(|(name, text)| drop(bucket.put_with(name, text.clone(), &[("content-type", "text/plain")])));
+        let sample = deployer.measure(|stack| {
+            stack.set_status("UPDATE_IN_PROGRESS");
+            stack.update_event(&stack.physical_id("Site"), &old, &new).answer().assert_success().arrived
+        })?;
+        edited.check(&bucket)?;
+        table.add("1,000,000 files: one edit", tool, sample);
+    }
+    Ok(())
+}
+
+pub fn workers(table: &mut Table) -> Result<()> {
+    let site = Site::of_texts(640, MIB * 3 / 4..=MIB * 3 / 4);
+    let zip = site.zip()?;
+    for (tool, count) in [("32 workers", 32), ("8 workers", 8), ("One function", 0)] {
+        let aws = Testbed::with(over_tls());
+        let config =
+            FunctionConfig { link: Some(SCALED_LINK), timeout: Duration::from_secs(900), ..FunctionConfig::default() };
+        // The least that pays is scaled down with the link.
+        let function =
+            if count == 0 { aws.function(config) } else { aws.function_with_workers(config, count, 8 * MIB).0 };
+        let outcome =
+            aws.stack_with("bench", &function).deploy(Props::from_keys(&[aws.upload(zip.clone())])).assert_success();
+        site.check(&aws.site())?;
+        let wall = outcome.response().arrived - function.invocations()[0].started;
+        table.add(
+            "640 files, 503 MB, at 20 Mbps",
+            tool,
+            Sample::new(wall, 0.0, 0.0, Default::default(), &outcome.calls),
+        );
+    }
+    Ok(())
+}
