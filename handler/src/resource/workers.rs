@@ -72,7 +72,8 @@ impl Prepared<'_> {
             let (properties, sources, markers) = (properties.clone(), sources.clone(), lock(&known.0).clone());
             json!(Job { version: VERSION, properties, sources, markers, deadline: 0 })
         };
-        Some(FanOut { executions, job: Box::new(job) })
+        let takes_over = !self.claim.is_new && run.stack().in_rollback() != Some(false);
+        Some(FanOut { executions, takes_over, job: Box::new(job) })
     }
 }
 

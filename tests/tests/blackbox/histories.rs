@@ -1,5 +1,6 @@
 //! Histories in which the model test has found a fault, step by step through the binary.
 
+use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
@@ -195,4 +196,59 @@ fn a_prune_is_not_narrowed_by_a_sibling_whose_create_has_ended_but_still_shows()
     let rows = [(None, "CREATE_IN_PROGRESS"), (None, "CREATE_FAILED")];
     lag(&stack, &Resource::new("Sibling", missing_zip()), rows, || drop(update.answer()));
     assert_eq!(aws.site().keys(), ["new"]);
+}
+
+#[test]
+fn a_key_that_was_written_alone_is_recorded_for_a_neighbour_that_arrives_meanwhile() {
+    let aws = Testbed::start();
+    let mut gone = aws.stack("gone");
+    gone.deploy(files(&aws, &["gone"]).disposable()).assert_success();
+    let mut stack = deployed(&aws, &aws.release(&[("a", "one")]));
+    gone.delete().assert_success();
+    let bucket = aws.site();
+    aws.after_request(move |call| {
+        if call.is_write() {
+            bucket.set_tag("cr-owned:0000aaaa", "true");
+        }
+    });
+    stack.deploy(aws.release(&[("a", "two")])).assert_success();
+    assert_eq!(aws.site().tagged_keys(), ["a"]);
+}
+
+#[test]
+fn a_second_copy_of_a_create_leaves_the_claim_of_a_resource_that_it_has_seen_deployed() {
+    let aws = Testbed::start();
+    let resource = Resource::new("Site", files(&aws, &["a"]));
+    let stack = aws.stack("web");
+    let create = stack.create_event(&resource);
+    let id = create.answer().assert_success().physical_id().to_owned();
+    // The copy finds neither the claim nor the file, and the stack lists the resource only while it is about to prune.
+    aws.site().edit_tags(|tags| tags.clear());
+    aws.site().put("stray", "x");
+    aws.site().remove("a");
+    let writing = aws.hold(|call| call.is_write());
+    let copy = create.send();
+    writing.reached();
+    stack.set_resource(&resource, Some(&id), "CREATE_COMPLETE");
+    let (stack, has_listed) = (Arc::new(stack), AtomicBool::new(false));
+    let listed = stack.clone();
+    aws.on_request(move |call| {
+        (call.is("ListStackResources") && has_listed.swap(true, Ordering::SeqCst))
+            .then(|| listed.unlist_resource("Site"))
+            .and(None)
+    });
+    writing.open();
+    copy.wait_all();
+    assert_eq!(marker_keys(&aws.site()).len(), 1);
+}
+
+#[test]
+fn a_co_owner_leaves_its_files_to_no_other_while_a_third_overlaps() {
+    let aws = Testbed::start();
+    let site = |name| files(&aws, &[name]).disposable();
+    aws.stack("docs").deploy(files(&aws, &["guide"]).prefix("docs")).assert_success();
+    let mut stack = aws.stack("web");
+    stack.deploy(Template::new().site("First", site("docs/first")).site("Second", site("second"))).assert_success();
+    stack.delete_in_order(&["First", "Second"]).assert_success();
+    assert_eq!(aws.site().keys(), ["docs/guide"]);
 }

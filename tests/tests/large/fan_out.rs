@@ -115,6 +115,19 @@ fn a_worker_that_keeps_dying_fails_the_release_with_no_prune_and_no_open_upload(
 }
 
 #[test]
+fn a_rollback_does_without_workers_that_keep_failing() {
+    let aws = Testbed::start();
+    let (mut stack, worker) = stack_with_workers(&aws, 20);
+    stack.deploy(scripts(&aws, "1")).assert_success();
+    aws.on_request(move |call| {
+        (call.is("GetObject") && worker.signal_children(Signal::KILL)).then_some(Fault::ResetBefore)
+    });
+    assert_eq!(stack.deploy(scripts(&aws, "2")).assert_failed(&["kept failing"]).status, "UPDATE_ROLLBACK_COMPLETE");
+    assert_scripts(&aws, "1");
+    assert_eq!(aws.executions().len(), 3);
+}
+
+#[test]
 fn a_file_that_a_worker_cannot_write_fails_the_release_with_its_key_and_cause() {
     let aws = Testbed::start();
     aws.site().put("stale", "x");

@@ -36,6 +36,8 @@ const LARGEST_STREAM: u64 = 2_048 * MIB;
 
 pub(crate) struct FanOut {
     pub executions: Executions,
+    /// A rollback must not be stranded by workers that keep failing, so it does their items itself.
+    pub takes_over: bool,
     /// This gives what every item of a round has in common, apart from its deadline.
     pub job: Box<dyn Fn() -> Value + Send + Sync>,
 }
@@ -56,7 +58,10 @@ enum UnitWork {
 impl Transfer {
     /// A failure is left in [`Transfer::failure`], or with its file.
     pub(super) async fn share_out(self: &Arc<Self>, positions: Range<u32>) {
-        let Some(FanOut { executions, job }) = self.fan_out.as_ref().filter(|_| !self.options.dry_run) else { return };
+        let Some(FanOut { executions, takes_over, job }) = self.fan_out.as_ref().filter(|_| !self.options.dry_run)
+        else {
+            return;
+        };
         let mut left_out = HashSet::new();
         while executions.has_time(&self.cx) && self.proceed().is_ok() {
             let (job, before) = (job(), self.headway());
@@ -64,6 +69,9 @@ impl Transfer {
             let items = self.next_round(executions, positions.clone(), room, &mut left_out).await;
             if items.len() > 1 && self.may_write().await.is_ok() {
                 let results = executions.run(&self.cx, job, json!(items), self.refusal()).await;
+                if let Some(Err(cause)) = results.iter().find(|result| *takes_over && result.is_err()) {
+                    return self.cx.warn(format!("A worker kept failing, so one function writes the files: {cause}"));
+                }
                 self.take_results(&items, results).await;
             }
             if self.headway() == before || lock(&self.progress).failed > 0 {

@@ -184,6 +184,11 @@ impl Pieces<'_> {
                 kind.give_up();
                 Ok(None)
             }
+            // Such a store would refuse to complete the upload with the part's checksum.
+            Ok(Part { checksum: None, .. }) => {
+                kind.give_up();
+                Ok(None)
+            }
             copied => Ok(self.proven(copied?)),
         }
     }
