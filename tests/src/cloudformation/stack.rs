@@ -66,6 +66,11 @@ impl Stack {
         self.add_event(&itself, Some(&self.id), status);
     }
 
+    /// Changes the status alone, as a stale reply does. No operation begins.
+    pub fn show_status(&self, status: &str) {
+        self.front.stacks.with(&self.id, |stack| stack.status = status.to_owned());
+    }
+
     /// Sets what ListStackResources shows.
     pub fn set_resource(&self, resource: &Resource, physical_id: Option<&str>, status: &str) {
         let state = self.add_event(resource, physical_id, status);

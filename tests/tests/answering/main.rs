@@ -13,7 +13,6 @@ mod outages;
 #[allow(dead_code, reason = "the black-box suite uses the rest")]
 #[path = "../blackbox/raw_zip.rs"]
 mod raw_zip;
-#[allow(dead_code, reason = "the command line's suite uses the rest")]
 mod replaced_source;
 mod responding;
 mod retries;

@@ -28,14 +28,14 @@ fn answer_after_a_stale_reply(
     stale: &str,
     status: &str,
 ) -> testbed::Response {
-    stack.set_status(stale);
+    stack.show_status(stale);
     let (start, is_first) = (aws.call_count(), AtomicBool::new(true));
     let later = aws.hold(move |call| call.is("DescribeStacks") && !is_first.swap(false, Ordering::SeqCst));
     let pending = event.send();
     while !aws.calls_since(start).iter().any(|call| call.is("DescribeStacks") && call.succeeded()) {
         std::thread::sleep(Duration::from_millis(5));
     }
-    stack.set_status(status);
+    stack.show_status(status);
     later.open();
     pending.wait()
 }

@@ -123,7 +123,7 @@ fn bad_sources_change_nothing() {
         ("missing", 2, "No such file"),
         ("notes.txt", 2, "notes.txt as a zip"),
         ("up.zip", 2, "../a"),
-        ("s3://assets/folder/", 2, "not a prefix"),
+        ("s3://assets/folder/", 2, "AllowEmpty"),
         ("s3://assets/missing.zip", 1, "missing.zip"),
     ] {
         shell.run(&format!("deploy {source} s3://site --prune")).exits(code, &[word]);
