@@ -40,6 +40,18 @@ pub struct Partial {
     pub crc32: u32,
 }
 
+impl Partial {
+    /// Whether the upload's parts are sent. They may then have another size than parts that S3 copies.
+    pub(crate) fn is_streamed(&self) -> bool {
+        self.parts > 0 || self.crc32 != 0
+    }
+
+    /// The CRC-32 means nothing until there is a part, so any but 0 can tell this.
+    pub(crate) fn mark_streamed(&mut self) {
+        self.crc32 |= u32::from(self.parts == 0);
+    }
+}
+
 impl Progress {
     pub fn is_done(&self, position: u32) -> bool {
         self.done

@@ -1,7 +1,6 @@
 //! Large files in a package, whose parts can be had one by one.
 
-use std::sync::atomic::{AtomicUsize, Ordering};
-use std::time::Duration;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use testbed::{ASSETS, Fault, Testbed};
 
@@ -51,10 +50,10 @@ fn a_compressed_file_goes_on_from_its_last_part_in_the_next_invocation() {
     let aws = Testbed::embedded();
     let image = text(33 * MIB, 1);
     let function = aws.function(with_timeout(12));
-    let seen = AtomicUsize::new(0);
+    let is_continued = AtomicBool::new(false);
     aws.on_request(move |call| {
-        let is_last = call.is("UploadPart") && call.query["partNumber"] == "5";
-        (is_last && seen.fetch_add(1, Ordering::SeqCst) < 2).then_some(Fault::Delay(Duration::from_secs(30)))
+        let is_later = is_continued.fetch_or(call.is("Invoke"), Ordering::SeqCst);
+        (!is_later && call.is("UploadPart") && call.query["partNumber"] == "5").then_some(Fault::Stall)
     });
     let zip = package(&[("disk.img", &image)]);
     let outcome = aws.stack_with("web", &function).deploy(from_zip(&aws, zip.clone())).assert_success();

@@ -1,5 +1,7 @@
 //! A large stored entry is copied inside S3, range by range.
 
+use std::sync::atomic::{AtomicBool, Ordering};
+
 use testbed::{Fault, Testbed, noise};
 
 use crate::support::*;
@@ -20,11 +22,11 @@ fn under_two_percent_of_its_bytes_pass_through_the_function() {
 #[test]
 fn a_copy_that_does_not_have_the_declared_checksum_never_appears() {
     let film = noise(17 * MIB, 1);
-    for (zip, word) in [(stored(&[("film.mp4", &film)]), "CRC-32"), (package(&[("film.mp4", &film)]), "CRC-32")] {
+    for zip in [stored(&[("film.mp4", &film)]), package(&[("film.mp4", &film)])] {
         let (aws, mut zip) = (Testbed::start(), zip.to_vec());
         aws.site().put("film.mp4", "old");
         zip[9 * MIB] ^= 1;
-        aws.stack("web").deploy(from_zip(&aws, zip)).assert_failed(&["film.mp4", "corrupt", word]);
+        aws.stack("web").deploy(from_zip(&aws, zip)).assert_failed(&["film.mp4", "corrupt", "CRC-32"]);
         assert_site(&aws, &[("film.mp4", b"old")]);
     }
 }
@@ -52,4 +54,19 @@ fn under_kms_it_is_copied_only_if_the_archive_records_a_digest() {
         assert_site(&aws, &[("film.mp4", &film)]);
         assert_skipped(&mut stack, &props);
     }
+}
+
+#[test]
+fn under_kms_a_stored_file_is_continued_in_the_next_invocation() {
+    let aws = Testbed::embedded();
+    aws.site().use_kms();
+    let (film, is_continued) = (noise(9 * MIB, 1), AtomicBool::new(false));
+    aws.on_request(move |call| {
+        let is_later = is_continued.fetch_or(call.is("Invoke"), Ordering::SeqCst);
+        (!is_later && call.is("UploadPart") && call.query["partNumber"] == "2").then_some(Fault::Stall)
+    });
+    let props = from_zip(&aws, stored(&[("film.mp4", &film)]));
+    let outcome = aws.stack_with("web", &aws.function(with_timeout(14))).deploy(props).assert_success();
+    assert_site(&aws, &[("film.mp4", &film)]);
+    assert_eq!(outcome.calls_to("ListParts").len(), 1);
 }

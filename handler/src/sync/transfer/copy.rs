@@ -8,7 +8,7 @@ use super::file::File;
 use super::multipart::Open;
 use crate::cloud::{COPY_PART, CallError, Fault, PART, Part, part_size};
 use crate::release::Packing;
-use crate::run::{Change, Error, Outcome, Result, lock};
+use crate::run::{Change, Error, Outcome, Partial, Result, lock};
 
 /// The parts of one file that are copied or sent at once.
 pub const PARTS_AT_ONCE: usize = 64;
@@ -37,16 +37,22 @@ pub fn is_refused_copy(error: &CallError) -> bool {
 impl File<'_> {
     /// Whether the file is a whole object that S3 is expected to copy.
     pub fn is_copied(&self) -> bool {
-        // Only sent parts are counted in the progress, and they have another size than copied ones.
-        let was_refused = || lock(&self.transfer.progress).partial.get(&self.position).is_some_and(|it| it.parts > 0);
+        let was_refused =
+            || lock(&self.transfer.progress).partial.get(&self.position).is_some_and(Partial::is_streamed);
         self.plan.is_copy(self.at) && self.copy_kind().works() && !was_refused()
     }
 
     /// Whether the file is a stored entry whose ranges S3 is expected to copy. Under KMS an upload has SHA-256
     /// checksums, which prove nothing unless the archive records one.
     pub fn has_copied_ranges(&self) -> bool {
-        let may_be_opaque = self.transfer.opaque.get() == Some(&true) || self.headers().asks_for_kms();
-        self.is_stored_in_s3() && self.transfer.part_copies.works() && (self.recorded().is_some() || !may_be_opaque)
+        let is_provable = || match self.upload() {
+            Some(upload) => self.is_splittable_without_table(&upload),
+            None => {
+                self.recorded().is_some()
+                    || !(self.transfer.opaque.get() == Some(&true) || self.headers().asks_for_kms())
+            }
+        };
+        self.is_stored_in_s3() && self.transfer.part_copies.works() && is_provable()
     }
 
     pub fn is_stored_in_s3(&self) -> bool {

@@ -36,6 +36,7 @@ impl File<'_> {
         if self.share() != (1..self.part_count() + 1) {
             return Err(Error::OutOfTime);
         }
+        lock(&self.transfer.progress).partial.entry(self.position).and_modify(Partial::mark_streamed);
         let resume = self.resume_point(&open, part_size).await?;
         let (skipped, crc32) = resume.map_or((0, 0), |resume| resume.skipped);
         let mut parts: Vec<Part> =
@@ -135,7 +136,7 @@ impl File<'_> {
         Ok(())
     }
 
-    fn upload(&self) -> Option<Upload> {
+    pub fn upload(&self) -> Option<Upload> {
         lock(&self.transfer.progress).partial.get(&self.position)?.upload.clone()
     }
 
@@ -190,8 +191,10 @@ impl File<'_> {
         if u64::from(number) > MAX_PARTS {
             return Err(self.plan.fault(self.at, "grows by substitution past the 10,000 parts that S3 allows"));
         }
-        let part = self.part(open.had.get(&number), bytes.len() as u64, async {
-            let checksum = open.upload.algorithm.checksum(&bytes, crc32);
+        // An earlier invocation may have copied parts of another size into the upload.
+        let checksum = open.upload.algorithm.checksum(&bytes, crc32);
+        let had = open.had.get(&number).filter(|part| part.checksum.is_none_or(|own| own == checksum));
+        let part = self.part(had, bytes.len() as u64, async {
             Ok(self.transfer.bucket.put_part(&open.upload, number, bytes, checksum).await?)
         });
         Ok((part.await?, crc32_so_far))
