@@ -10,9 +10,12 @@ fn build(fill: u8, count: usize, size: usize) -> Bytes {
     stored(&(0..count).map(|index| (format!("{index:02}.bin"), vec![fill; size])).collect::<Vec<_>>())
 }
 
-/// Whether it reads the archive past its first 6 MiB, other than for the directory.
+/// Whether it reads or copies the archive past its first 6 MiB, other than for the directory.
 fn reads_the_middle(call: &Call) -> bool {
-    let start = call.header("range").and_then(|range| range.strip_prefix("bytes=")?.split('-').next()?.parse().ok());
+    let start = call
+        .header("range")
+        .or(call.header("x-amz-copy-source-range"))
+        .and_then(|range| range.strip_prefix("bytes=")?.split('-').next()?.parse().ok());
     start.is_some_and(|start: usize| start > 6 * MIB)
 }
 

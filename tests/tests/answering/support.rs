@@ -8,6 +8,8 @@ use std::time::Duration;
 use bytes::Bytes;
 pub use testbed::assert_each;
 use testbed::{Bucket, Call, Event, Fault, Function, FunctionConfig, Props, Resource, Testbed, zip_with};
+use tokio::runtime::Builder;
+use tokio::sync::{Semaphore, SemaphorePermit};
 use zip::CompressionMethod;
 use zip::write::SimpleFileOptions;
 
@@ -17,14 +19,21 @@ pub const NONE: [&str; 0] = [];
 /// A timeout that a test can wait for. The handler's margins are shares of it, and these outlast a loaded machine's pauses.
 pub const SHORT: Duration = Duration::from_secs(30);
 
-/// Runs test functions side by side. The harness would run only one for each core, though they mostly wait.
+/// Runs test functions side by side. They mostly wait.
 macro_rules! together {
     ($($case:ident),+ $(,)?) => {{
         let cases = vec![$((stringify!($case).to_owned(), $case as fn())),+];
+        let _turn = crate::support::turn();
         crate::support::in_threads(cases.len(), cases, |case| case());
     }};
 }
 pub(crate) use together;
+
+/// Tests that start many functions at once take turns, since a starved function runs out of time for the wrong reason.
+pub fn turn() -> SemaphorePermit<'static> {
+    static TURNS: Semaphore = Semaphore::const_new(2);
+    Builder::new_current_thread().build().unwrap().block_on(TURNS.acquire()).unwrap()
+}
 
 /// Runs every case, `width` at a time and each in a thread of its name, then fails with the names of those that did.
 pub fn in_threads<T: Send>(width: usize, cases: Vec<(String, T)>, run: impl Fn(T) + Sync) {

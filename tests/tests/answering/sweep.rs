@@ -56,7 +56,7 @@ static REQUESTS: LazyLock<Vec<(Kind, Request)>> = LazyLock::new(|| {
 
 /// `width` cases run at a time.
 fn sweep(mishap: Mishap, width: usize) {
-    let mut cases = Vec::new();
+    let (mut cases, _turn) = (Vec::new(), turn());
     for continue_on_error in [false, true] {
         for (kind, request) in REQUESTS.iter() {
             let label =
