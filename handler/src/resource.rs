@@ -13,6 +13,7 @@ mod prepare;
 mod recording;
 mod response;
 mod run;
+mod workers;
 
 use serde::{Deserialize, Serialize};
 use tokio::time::timeout_at;
@@ -20,9 +21,11 @@ use tokio::time::timeout_at;
 pub use self::as_owner::{AsOwner, Purpose};
 pub use self::checkpoint::{Checkpoint, Passes, Step};
 use self::response::WARNINGS;
+#[cfg(feature = "aws")]
 pub(crate) use self::response::left_out_warning;
 pub use self::response::{Answer, Attributes};
 use self::run::Run;
+pub use self::workers::work_on;
 use crate::cloud::{Destination, Event, Prefix, RequestType, WAIT_TYPE};
 use crate::owners::{OwnId, PhysicalId};
 use crate::properties::destination_of;

@@ -123,7 +123,7 @@ fn bad_sources_change_nothing() {
         ("missing", 2, "No such file"),
         ("notes.txt", 2, "notes.txt as a zip"),
         ("up.zip", 2, "../a"),
-        ("s3://assets/folder/", 2, "not a prefix"),
+        ("s3://assets/folder/", 2, "AllowEmpty"),
         ("s3://assets/missing.zip", 1, "missing.zip"),
     ] {
         shell.run(&format!("deploy {source} s3://site --prune")).exits(code, &[word]);
@@ -184,4 +184,15 @@ fn only_deploy_invalidates() {
     let result = shell.json("deploy dist s3://site/www --properties site.yaml");
     assert_eq!(result["invalidations"][0]["status"], "Completed");
     assert_eq!(aws.cloudfront().invalidations().len(), 1);
+}
+
+#[test]
+fn a_folder_in_s3_is_a_source() {
+    let aws = Testbed::start();
+    let shell = Shell::new(&aws);
+    aws.assets().put("staging/index.html", "page");
+    shell.run("deploy s3://assets/staging/ s3://site/www").ok();
+    shell.run("deploy s3://assets s3://site/all").ok();
+    assert_eq!(aws.site().keys(), ["all/staging/index.html", "www/index.html"]);
+    shell.run("deploy s3://site/www/ s3://site --prune").exits(2, &["s3://site/www/", "overlaps"]);
 }
