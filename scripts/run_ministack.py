@@ -15,6 +15,8 @@ It is brought closer to CloudFormation where the tests depend on that:
 - Nested stacks can be updated, and deleted by `sam delete`. They show their root, and that
   they are being deleted. Their resources with `DeletionPolicy: Retain` outlive them.
 - The deletes of an update's cleanup show in the stack's status and events.
+- A custom resource's Create and Update show their properties in the events of a root stack. One
+  that an update leaves as it is has no events.
 - A resource is listed as UPDATE_IN_PROGRESS while a rollback updates it.
 - Policies see each request as HTTPS, without which the CDK's asset bucket denies all.
 - GetLayerVersionByArn needs `lambda:GetLayerVersion` on that version, and not `lambda:ListLayers`.
@@ -24,6 +26,8 @@ It is brought closer to CloudFormation where the tests depend on that:
 
 import argparse
 import contextlib
+import html
+import json
 import os
 import re
 import socket
@@ -238,6 +242,78 @@ def show_cleanup() -> None:
     stacks._delete_resource = delete_visibly
 
 
+def as_texts(value: Any) -> Any:
+    """CloudFormation makes a string of every scalar in a custom resource's properties."""
+    if isinstance(value, dict):
+        return {name: as_texts(inner) for name, inner in value.items()}
+    if isinstance(value, list):
+        return [as_texts(inner) for inner in value]
+    return value if isinstance(value, str) else json.dumps(value)
+
+
+def record_event_properties() -> None:
+    from ministack.services import cloudformation
+    from ministack.services.cloudformation import stacks
+
+    create, update = stacks._provision_keeping_seed, stacks._update_keeping_seed
+    add = stacks._add_event
+
+    def open_event(stack_id: str, logical_id: str) -> Properties:
+        """The event that began a custom resource's running operation, or an empty one."""
+        events = reversed(cloudformation._stack_events.get(stack_id, []))
+        last: Properties = next((e for e in events if e["LogicalResourceId"] == logical_id), {})
+        is_custom = last.get("ResourceType", "").startswith("Custom::")
+        return last if is_custom and last["ResourceStatus"].endswith("IN_PROGRESS") else {}
+
+    def note(name: str, logical_id: str, old: Properties | None, new: Properties) -> None:
+        event = open_event(cloudformation._stacks[name]["StackId"], logical_id)
+        event.update(Unchanged=old == new, ResourceProperties=json.dumps(as_texts(new)))
+
+    def create_noted(kind: str, logical_id: str, new: Properties, name: str) -> Any:
+        note(name, logical_id, None, new)
+        return create(kind, logical_id, new, name)
+
+    def update_noted(
+        kind: str, physical_id: str, old: Properties, new: Properties, name: str, *rest: Any
+    ) -> Any:
+        note(name, rest[0], old, new)
+        return update(kind, physical_id, old, new, name, *rest)
+
+    def add_noted(stack_id: str, name: str, logical_id: str, *rest: Any, **more: Any) -> None:
+        begun = open_event(stack_id, logical_id)
+        if begun.get("Unchanged"):
+            cloudformation._stack_events[stack_id].remove(begun)
+            return
+        add(stack_id, name, logical_id, *rest, **more)
+        if "ResourceProperties" in begun:
+            added = cloudformation._stack_events[stack_id][-1]
+            added["ResourceProperties"] = begun["ResourceProperties"]
+
+    stacks._provision_keeping_seed, stacks._update_keeping_seed = create_noted, update_noted
+    stacks._add_event = add_noted
+
+
+def describe_event_properties() -> None:
+    from ministack.services import cloudformation
+
+    describe = cloudformation._ACTION_HANDLERS["DescribeStackEvents"]
+
+    def describe_with_properties(parameters: Properties) -> Any:
+        status, headers, body = describe(parameters)
+        elements = {
+            event["EventId"]: f"<ResourceProperties>{html.escape(text)}</ResourceProperties>"
+            for events in cloudformation._stack_events.values()
+            for event in events
+            if (text := event.get("ResourceProperties"))
+        }
+        page = re.sub(
+            "<EventId>(.+?)</EventId>", lambda at: at[0] + elements.get(at[1], ""), body.decode()
+        )
+        return status, headers, page.encode()
+
+    cloudformation._ACTION_HANDLERS["DescribeStackEvents"] = describe_with_properties
+
+
 def allow_slow_invalidations() -> None:
     from ministack.services import cloudfront
 
@@ -337,6 +413,8 @@ def main() -> None:
         retain_in_nested_stacks()
         list_rollback_updates()
         show_cleanup()
+        record_event_properties()
+        describe_event_properties()
         allow_slow_invalidations()
         mend_layer_rights()
         count_loopback_as_https()
