@@ -74,8 +74,8 @@ def prebuilt_template(archive_name: str, architecture: str) -> str:
     """The provider template, taking its code from a zip beside it instead of building it."""
     text = (ROOT / "template/provider.yaml").read_text()
     for pattern, replacement, expected in [
-        (r" +BuildMethod: .*\n +BuildProperties: .*\n", "", 2),
-        (r"Code: \.\./handler", f"Code: {archive_name}", 2),
+        (r" +BuildMethod: .*\n +BuildProperties: .*\n", "", 3),
+        (r"Code: \.\./handler", f"Code: {archive_name}", 3),
         # Code for another architecture would fail before it could answer CloudFormation.
         (
             r"Default: x86_64(\n +AllowedValues: ).*",

@@ -18,7 +18,7 @@ Parameters:
     ConstraintDescription: must be object ARNs that end in *, such as arn:aws:s3:::my-site/docs/*
   SourceBucketArns:
     Type: CommaDelimitedList
-    Description: Buckets that hold sources. Wildcards are allowed.
+    Description: Buckets that hold sources, which may be listed too. Wildcards are allowed.
     Default: ""
     AllowedPattern: ^(arn:[a-z-]+:s3:::[^/]+)?$
     ConstraintDescription: must be bucket ARNs, such as arn:aws:s3:::my-builds
@@ -71,7 +71,7 @@ Parameters:
     ConstraintDescription: must be the ARN of a managed policy
   ExistingRoleArn:
     Type: String
-    Description: A role for both functions. The template then creates no role and no policy.
+    Description: A role for all functions, and for the state machine of MaxWorkers. The template then creates no role and no policy.
     Default: ""
     AllowedPattern: ^(arn:[a-z-]+:iam::[0-9]{12}:role/.+)?$
     ConstraintDescription: must be the ARN of a role
@@ -87,6 +87,12 @@ Parameters:
     Default: 900
     MinValue: 8
     MaxValue: 900
+  MaxWorkers:
+    Type: Number
+    Description: How many more functions may write a large deployment at once, under Step Functions. With 0 one function does it all.
+    Default: 0
+    MinValue: 0
+    MaxValue: 40
   Architecture:
     Type: String
     Description: The architecture that the code was built for.
@@ -154,6 +160,8 @@ Conditions:
   KeepLogs: !Equals [!Ref RetainLogs, "true"]
   DeleteLogs: !Not [!Condition KeepLogs]
   HasMetrics: !Not [!Equals [!Ref MetricsNamespace, ""]]
+  HasWorkers: !Not [!Equals [!Ref MaxWorkers, "0"]]
+  CreateWorkerRights: !And [!Condition CreateRoles, !Condition HasWorkers]
   HasVpc: !Not [!Equals [!Select [0, !Ref SubnetIds], ""]]
   HasReporterVpc: !And [!Condition HasVpc, !Equals [!Ref ReporterInVpc, "true"]]
 
@@ -183,6 +191,8 @@ Resources:
         Variables:
           RUST_LOG: !Ref LogLevel
           BUCKET_DEPLOYER_METRICS_NAMESPACE: !If [HasMetrics, !Ref MetricsNamespace, !Ref AWS::NoValue]
+          BUCKET_DEPLOYER_STATE_MACHINE: !If [HasWorkers, !Ref StateMachine, !Ref AWS::NoValue]
+          BUCKET_DEPLOYER_MAX_WORKERS: !If [HasWorkers, !Ref MaxWorkers, !Ref AWS::NoValue]
       VpcConfig: !If
         - HasVpc
         - {SubnetIds: !Ref SubnetIds, SecurityGroupIds: !Ref SecurityGroupIds}
@@ -215,6 +225,80 @@ Resources:
         - HasReporterVpc
         - {SubnetIds: !Ref SubnetIds, SecurityGroupIds: !Ref SecurityGroupIds}
         - !Ref AWS::NoValue
+
+  # This is not Function itself, which names the state machine and so cannot be named by it.
+  Worker:
+    Type: AWS::Lambda::Function
+    Condition: HasWorkers
+    Metadata:
+      cfn-lint: {config: {ignore_checks: [W3002]}} # Code is a local path
+      BuildMethod: rust-cargolambda
+      BuildProperties: {Binary: bucket-deployer-lambda}
+    Properties:
+      Description: Writes a share of a large deployment for the deploying function
+      Code: ../handler
+      Runtime: provided.al2023
+      Handler: bootstrap
+      Architectures: [!Ref Architecture]
+      MemorySize: !Ref MemorySize
+      Timeout: 120
+      Role: !If [CreateRoles, !GetAtt Role.Arn, !Ref ExistingRoleArn]
+      LoggingConfig:
+        LogFormat: !If [HasMetrics, Text, JSON]
+        ApplicationLogLevel: !If [HasMetrics, !Ref AWS::NoValue, !Ref LogLevel]
+        LogGroup: !If [KeepLogs, !Ref RetainedLogGroup, !Ref LogGroup]
+      Environment:
+        Variables:
+          RUST_LOG: !Ref LogLevel
+          BUCKET_DEPLOYER_METRICS_NAMESPACE: !If [HasMetrics, !Ref MetricsNamespace, !Ref AWS::NoValue]
+      VpcConfig: !If
+        - HasVpc
+        - {SubnetIds: !Ref SubnetIds, SecurityGroupIds: !Ref SecurityGroupIds}
+        - !Ref AWS::NoValue
+
+  StateMachine:
+    Type: AWS::StepFunctions::StateMachine
+    Condition: HasWorkers
+    Properties:
+      StateMachineType: STANDARD
+      RoleArn: !If [CreateRoles, !GetAtt StateMachineRole.Arn, !Ref ExistingRoleArn]
+      # It is text because a Ref gives a string, and MaxConcurrency must be a number. An item that fails ends
+      # in its error as its output, since a failed item would otherwise stop the Map and lose the others' results.
+      DefinitionString: !Sub |
+        {
+          "StartAt": "Items",
+          "TimeoutSeconds": 300,
+          "States": {
+            "Items": {
+              "Type": "Map",
+              "ItemsPath": "$.Items",
+              "ItemSelector": {"Job.$": "$.Job", "Item.$": "$$.Map.Item.Value"},
+              "MaxConcurrency": ${MaxWorkers},
+              "ItemProcessor": {
+                "ProcessorConfig": {"Mode": "INLINE"},
+                "StartAt": "Write",
+                "States": {
+                  "Write": {
+                    "Type": "Task",
+                    "Resource": "${Worker.Arn}",
+                    "Parameters": {"Job.$": "$.Job", "Item.$": "$.Item", "Retries.$": "$$.State.RetryCount"},
+                    "Retry": [
+                      {
+                        "ErrorEquals": ["Lambda.TooManyRequestsException"],
+                        "MaxAttempts": 8, "IntervalSeconds": 1, "BackoffRate": 2, "MaxDelaySeconds": 5, "JitterStrategy": "FULL"
+                      },
+                      {"ErrorEquals": ["States.ALL"], "MaxAttempts": 3, "IntervalSeconds": 1, "BackoffRate": 1}
+                    ],
+                    "Catch": [{"ErrorEquals": ["States.ALL"], "Next": "KeepError"}],
+                    "End": true
+                  },
+                  "KeepError": {"Type": "Pass", "End": true}
+                }
+              },
+              "End": true
+            }
+          }
+        }
 
   InvokeConfig:
     Type: AWS::Lambda::EventInvokeConfig
@@ -304,7 +388,7 @@ Resources:
                   - HasDestinationObjects
                   - !Ref DestinationObjectArns
                   - !Split [",", !Join ["", [!Join ["/*,", !Ref DestinationBucketArns], "/*"]]]
-              # Without it S3 reports a missing source as AccessDenied.
+              # It lists a source that is a folder. Without it S3 also reports a missing zip as AccessDenied.
               - !If
                 - HasSourceBuckets
                 - Sid: SourceBuckets
@@ -400,6 +484,44 @@ Resources:
             Effect: Allow
             Action: [lambda:InvokeFunction]
             Resource: [!GetAtt Function.Arn]
+
+  # Apart from Role too, which the state machine depends on through Worker.
+  FanOutPolicy:
+    Type: AWS::IAM::Policy
+    Condition: CreateWorkerRights
+    Properties:
+      PolicyName: fan-out
+      Roles: [!Ref Role]
+      PolicyDocument:
+        Version: "2012-10-17"
+        Statement:
+          - Sid: StateMachine
+            Effect: Allow
+            Action: [states:StartExecution, states:ListExecutions]
+            Resource: [!Ref StateMachine]
+          - Sid: Executions
+            Effect: Allow
+            Action: [states:DescribeExecution, states:StopExecution]
+            Resource: [!Sub "arn:${AWS::Partition}:states:${AWS::Region}:${AWS::AccountId}:execution:${StateMachine.Name}:*"]
+
+  StateMachineRole:
+    Type: AWS::IAM::Role
+    Condition: CreateWorkerRights
+    Properties:
+      AssumeRolePolicyDocument:
+        Version: "2012-10-17"
+        Statement:
+          - {Effect: Allow, Principal: {Service: states.amazonaws.com}, Action: sts:AssumeRole}
+      PermissionsBoundary: !If [HasBoundary, !Ref PermissionsBoundaryArn, !Ref AWS::NoValue]
+      Policies:
+        - PolicyName: invoke
+          PolicyDocument:
+            Version: "2012-10-17"
+            Statement:
+              - Sid: Worker
+                Effect: Allow
+                Action: [lambda:InvokeFunction]
+                Resource: [!GetAtt Worker.Arn]
 
   ReporterRole:
     Type: AWS::IAM::Role

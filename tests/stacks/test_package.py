@@ -37,6 +37,6 @@ def test_a_prebuilt_template_takes_only_the_architecture_of_its_zip():
     template = cfn_yaml.loads(package_lambda.prebuilt_template("code.zip", "arm64"))
     architecture = template["Parameters"]["Architecture"]
     assert (architecture["Default"], architecture["AllowedValues"]) == ("arm64", ["arm64"])
-    for function in ("Function", "Reporter"):
+    for function in ("Function", "Reporter", "Worker"):
         assert template["Resources"][function]["Properties"]["Code"] == "code.zip"
         assert "BuildMethod" not in template["Resources"][function]["Metadata"]

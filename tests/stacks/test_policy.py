@@ -10,9 +10,9 @@ import iam
 from cloud import ACCOUNT, REGION, TARGET
 
 LOG = TARGET / "request-log"
-SERVICES = ("s3:", "cloudfront:", "cloudformation:", "lambda:")
+SERVICES = ("s3:", "cloudfront:", "cloudformation:", "lambda:", "states:")
 # Rights that AWS uses on the function's behalf, so that no request of the handler shows them.
-IMPLICIT = {("SourceBuckets", "s3:ListBucket"), ("ReportFailure", "lambda:InvokeFunction")}
+IMPLICIT = {("ReportFailure", "lambda:InvokeFunction")}
 
 
 @pytest.fixture(scope="module")
@@ -32,6 +32,7 @@ def stack(cloud, provider):
         SourceLayerArns=f"arn:aws:lambda:{REGION}:{ACCOUNT}:layer:site:*",
         DistributionArns=f"arn:aws:cloudfront::{ACCOUNT}:distribution/*",
         AllowObjectAcls="true",
+        MaxWorkers="2",
     )
 
 
@@ -44,8 +45,12 @@ def policy(cloud, stack):
 def requests(logged, stack):
     """(action, resource) to a test that needs it, as if the stack's function had asked."""
     function = stack.outputs()["ServiceToken"]
+    machine = stack.resources()["StateMachine"].split(":")[-1]
 
     def here(arn):
+        arn = re.sub(
+            r"^(arn:aws:states:.+:(stateMachine|execution)):workers\b", rf"\1:{machine}", arn
+        )
         arn = re.sub(r"^arn:aws:lambda:[^:]+:\d{12}:function:[^:]+$", function, arn)
         return re.sub(r"^(arn:aws:(?!s3:)\w+:[^:]*):\d{12}:", rf"\1:{ACCOUNT}:", arn)
 

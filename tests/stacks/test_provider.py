@@ -10,7 +10,7 @@ from cfnlint.decode import cfn_yaml
 from cfnlint.schema import PROVIDER_SCHEMA_MANAGER
 
 import iam
-from cloud import ACCOUNT, REGION, ROOT
+from cloud import ACCOUNT, REGION, ROOT, Cloud
 
 TEMPLATE = cfn_yaml.load(str(ROOT / "template/provider.yaml"))
 MANUAL = (ROOT / "docs/cloudformation.md").read_text()
@@ -31,6 +31,7 @@ EVERYTHING = {
     "PermissionsBoundaryArn": BOUNDARY,
     "LogKmsKeyArn": f"arn:aws:kms:{REGION}:{ACCOUNT}:key/MY-LOG-KEY",
     "LogRetentionInDays": "7",
+    "MaxWorkers": "8",
 }
 
 
@@ -49,6 +50,11 @@ def configuration(cloud, function):
     return cloud.client("lambda").get_function_configuration(FunctionName=function)
 
 
+def machine(cloud: Cloud, resources: dict[str, str]) -> dict:
+    api = cloud.client("stepfunctions")
+    return api.describe_state_machine(stateMachineArn=resources["StateMachine"])
+
+
 def test_the_manual_prints_the_policy_of_both_roles(cloud, full):
     [text] = re.findall(r'```json\n(\{\s+"Version".*?)```', MANUAL, re.DOTALL)
     document = json.loads(text.replace("123456789012", ACCOUNT))
@@ -62,10 +68,12 @@ def test_the_manual_prints_the_policy_of_both_roles(cloud, full):
     made["Logs"]["Resource"] += reporter["Logs"]["Resource"]
 
     # A role that comes first can name what the stack will create only by pattern.
-    for sid in ("ReportFailure", "Continue", "Logs"):
+    for sid in ("ReportFailure", "Continue", "Logs", "StateMachine", "Executions"):
         for arn, pattern in zip(made[sid]["Resource"], printed[sid]["Resource"], strict=True):
             # ministack names a log group in a way of its own.
             generated = re.sub(r"/aws/cloudformation/(.+)/(\w+)", r"\1-\2-SUFFIX", arn)
+            # It also puts the stack's name before a state machine's, which CloudFormation does not.
+            generated = generated.replace("bucket-deployer-StateMachine", "StateMachine")
             assert fnmatchcase(generated, pattern)
         made[sid]["Resource"] = printed[sid]["Resource"]
     assert printed == made
@@ -84,6 +92,35 @@ def test_only_what_is_named_is_granted(cloud, least):
     assert set(policy) == set(always.split())
     assert policy["DestinationObjects"]["Resource"] == ["arn:aws:s3:::one/*", "arn:aws:s3:::two/*"]
     assert "s3:PutObjectAcl" not in iam.actions(policy)
+
+
+def test_by_default_there_are_no_workers(cloud: Cloud, least: dict[str, str]) -> None:
+    assert not {"Worker", "StateMachine", "StateMachineRole", "FanOutPolicy"} & set(least)
+    assert list(configuration(cloud, least["Function"])["Environment"]["Variables"]) == ["RUST_LOG"]
+
+
+def test_the_worker_is_the_function_without_the_state_machine(
+    cloud: Cloud, full: dict[str, str]
+) -> None:
+    function, worker = (TEMPLATE["Resources"][f]["Properties"] for f in ("Function", "Worker"))
+    differing = {name for name in function | worker if function[name] != worker[name]}
+    assert differing == {"Description", "Timeout", "Environment"}
+
+    function, worker = (configuration(cloud, full[f]) for f in ("Function", "Worker"))
+    assert worker["Timeout"] == 120
+    assert function["Environment"]["Variables"] == worker["Environment"]["Variables"] | {
+        "BUCKET_DEPLOYER_STATE_MACHINE": full["StateMachine"],
+        "BUCKET_DEPLOYER_MAX_WORKERS": "8",
+    }
+    assert "BUCKET_DEPLOYER_STATE_MACHINE" not in worker["Environment"]["Variables"]
+
+
+def test_the_state_machine_may_only_invoke_the_worker(cloud: Cloud, full: dict[str, str]) -> None:
+    """ministack does not run a state machine under its role."""
+    assert machine(cloud, full)["roleArn"].endswith(f"/{full['StateMachineRole']}")
+    [statement] = iam.statements(cloud, full["StateMachineRole"]).values()
+    assert statement["Action"] == ["lambda:InvokeFunction"]
+    assert statement["Resource"] == [configuration(cloud, full["Worker"])["FunctionArn"]]
 
 
 def test_grants_stop_at_the_named_prefixes(cloud, full):
@@ -131,9 +168,10 @@ def test_each_function_has_its_role_and_a_log_group_that_expires(cloud, full, pr
         ("AWS::Lambda::Function", "Architectures", ["Architecture"]),
     ],
 )
-def test_settings_that_ministack_ignores_reach_both_functions(kind, setting, parameters):
-    one, two = (r["Properties"] for r in TEMPLATE["Resources"].values() if r["Type"] == kind)
-    for properties in (one, two):
+def test_settings_that_ministack_ignores_reach_every_function_and_role(kind, setting, parameters):
+    found = [r["Properties"] for r in TEMPLATE["Resources"].values() if r["Type"] == kind]
+    assert len(found) == 3
+    for properties in found:
         used = re.findall(r'"Ref": "(\w+)"', json.dumps(properties[setting]))
         assert used == parameters
 
@@ -144,7 +182,9 @@ def test_an_existing_role_means_no_iam_resource(cloud, provider, name):
     resources = stack.resources()
     assert not [key for key in resources if "IAM" in TEMPLATE["Resources"][key]["Type"]]
     assert stack.outputs()["RoleArn"] == role
-    assert {configuration(cloud, resources[f])["Role"] for f in ("Function", "Reporter")} == {role}
+    functions = ("Function", "Reporter", "Worker")
+    assert {configuration(cloud, resources[f])["Role"] for f in functions} == {role}
+    assert machine(cloud, resources)["roleArn"] == role
 
 
 @pytest.mark.parametrize(
@@ -173,5 +213,6 @@ def test_no_parameter_replaces_a_resource_and_no_resource_has_a_name():
         if used := {k: v for k, v in resource["Properties"].items() if k in names}:
             replacing[logical_id] = used
     assert replacing == {
-        "InvokeConfig": {"FunctionName": {"Ref": "Function"}, "Qualifier": "$LATEST"}
+        "InvokeConfig": {"FunctionName": {"Ref": "Function"}, "Qualifier": "$LATEST"},
+        "StateMachine": {"StateMachineType": "STANDARD"},
     }
