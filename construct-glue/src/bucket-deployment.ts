@@ -9,6 +9,7 @@ import { warnIfDestroyFails } from './private/destroy-warning';
 import { reportLikelyMistakes } from './private/likely-mistakes';
 import { declareMarker } from './private/marker';
 import { idInStack, pathInStack, shortHash } from './private/naming';
+import { overlapProblems } from './private/overlap';
 import { distributionIds, late, resourceProperties } from './private/properties';
 import type { BucketDeploymentProps } from './props';
 import { BucketDeploymentProvider } from './provider';
@@ -75,7 +76,7 @@ export class BucketDeployment extends Construct {
           const advice = 'This deployment has a provider of its own, because it was made before the call of forStack.';
           Annotations.of(this).addWarningV2('bucket-deployer:beforeStackProvider', advice);
         }
-        return sourceProblems(props, this.sources);
+        return [...sourceProblems(props, this.sources), ...overlapProblems(this, props, this.sources)];
       },
     });
 

@@ -1,5 +1,7 @@
 export * from './bucket-deployment';
 export * from './delete-limit';
+export * from './folder-source';
+export * from './packaged-source';
 export * from './props';
 export * from './provider';
 export * from './provider-props';

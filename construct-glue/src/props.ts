@@ -215,6 +215,13 @@ export interface BucketDeploymentProps extends s3deploy.BucketDeploymentProps {
   readonly timeout?: Duration;
 
   /**
+   * How many more functions the deployment's own provider may use at once for a large deployment, up to 40.
+   *
+   * @default - none: one function does all the work
+   */
+  readonly maxWorkers?: number;
+
+  /**
    * Whether the deployment's own provider keeps its log group when it is deleted, or its first deployment fails.
    *
    * @default false

@@ -29,6 +29,13 @@ export interface BucketDeploymentProviderProps {
   readonly timeout?: Duration;
 
   /**
+   * How many more functions may write a large deployment at once, up to 40. It adds a worker function and a state machine.
+   *
+   * @default - none: one function does all the work
+   */
+  readonly maxWorkers?: number;
+
+  /**
    * The function's role. The rights that it needs are attached to it, unless it is immutable.
    *
    * @default - a new role

@@ -18,6 +18,9 @@ import type { BucketDeploymentProviderProps } from './provider-props';
 
 const STACK_PROVIDER_ID = 'BucketDeployer';
 
+/** Step Functions runs no more items of an inline Map at once. */
+const MOST_WORKERS = 40;
+
 /** CloudWatch drops the metrics of a namespace that it does not accept, and tells nobody. */
 const METRICS_NAMESPACE = /^(?!AWS\/)[\w./#-]{1,255}$/;
 
@@ -60,7 +63,7 @@ export class BucketDeploymentProvider extends Construct {
   /** The role of the function that deploys. */
   public readonly role: iam.IRole;
 
-  /** Where both functions log. */
+  /** Where the functions log. */
   public readonly logGroup: logs.ILogGroup;
 
   /** @internal */
@@ -108,7 +111,7 @@ export class BucketDeploymentProvider extends Construct {
     }
   }
 
-  /** Lets the provider read the zips that `Source.bucket` names in this bucket. */
+  /** Lets the provider read the zips and folders that `Source.bucket` and `FolderSource.bucket` name in this bucket. */
   public grantSource(bucket: s3.IBucket): void {
     bucket.grantRead(this.newGrant({ role: this.role, purpose: 'Access' }));
   }
@@ -140,6 +143,10 @@ function checkSettings(provider: Construct, props: BucketDeploymentProviderProps
   const memory = props.memoryLimit;
   if (memory !== undefined && !Token.isUnresolved(memory) && !(Number.isInteger(memory) && memory >= 128)) {
     refuse(`memoryLimit must be a whole number of MiB, at least 128, not ${memory}`);
+  }
+  const workers = props.maxWorkers;
+  if (workers !== undefined && !Token.isUnresolved(workers) && !(Number.isInteger(workers) && workers >= 0 && workers <= MOST_WORKERS)) {
+    refuse(`maxWorkers must be a whole number from 0 to ${MOST_WORKERS}, not ${workers}`);
   }
   if (props.logGroup && props.logRetention) {
     refuse('logRetention cannot be combined with logGroup; set the retention on that group');

@@ -2,3 +2,4 @@ import './synth/use-newest-cdk.mjs';
 import './synth/on-every-cdk.mjs';
 import './synth/on-newest-cdk.mjs';
 import './synth/parity.mjs';
+import './synth/package-format.mjs';

@@ -20,9 +20,19 @@ export function asLogGroup(scope: Construct, group: logs.ILogGroup): logs.ILogGr
   return logGroupRef && !grantWrite ? logs.LogGroup.fromLogGroupName(scope, 'GivenLogs', logGroupRef.logGroupName) : group;
 }
 
-/** Tells cdk-nag why a policy has wildcards. Version 2 reads the resource's metadata, and version 3 asks the CDK. */
+/** Newer versions look into an excluded folder where a later pattern may take a file of it back in. */
+export function ignoresFolder(strategy: cdk.IgnoreStrategy, path: string): boolean {
+  return (strategy as { completelyIgnores?(path: string): boolean }).completelyIgnores?.(path) ?? strategy.ignores(path);
+}
+
+/** Tells cdk-nag why a resource departs from these rules. Version 2 reads its metadata, and version 3 asks the CDK. */
+export function explainFindings(resource: cdk.CfnResource, reasonsByRule: Record<string, string>): void {
+  const rules = Object.entries(reasonsByRule).map(([id, reason]) => ({ id, reason }));
+  resource.addMetadata('cdk_nag', { rules_to_suppress: rules });
+  rules.forEach((rule) => (cdk as { Validations?: Partial<Validations> }).Validations?.of?.(resource).acknowledge?.(rule));
+}
+
+/** Tells cdk-nag why a policy has wildcards. */
 export function explainWildcards(resource: cdk.CfnResource, reason: string): void {
-  const rule = { id: 'AwsSolutions-IAM5', reason };
-  resource.addMetadata('cdk_nag', { rules_to_suppress: [rule] });
-  (cdk as { Validations?: Partial<Validations> }).Validations?.of?.(resource).acknowledge?.(rule);
+  explainFindings(resource, { 'AwsSolutions-IAM5': reason });
 }

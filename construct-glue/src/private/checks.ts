@@ -37,6 +37,7 @@ const USES: Record<keyof BucketDeploymentProps, Use> = {
   logLevel: 'provider',
   logRetention: 'provider',
   maxDeletes: 'deployment',
+  maxWorkers: 'provider',
   memoryLimit: 'provider',
   metadata: 'deployment',
   metricsNamespace: 'provider',

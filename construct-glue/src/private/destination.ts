@@ -18,9 +18,14 @@ export function bucketResource(bucket: s3.IBucket): s3.CfnBucket | undefined {
   return resource?.cfnResourceType === s3.CfnBucket.CFN_RESOURCE_TYPE_NAME ? resource : undefined;
 }
 
+/** The pattern that matches only this text in an IAM policy. */
+export function literalPattern(text: string): string {
+  return text.replace(/[*?$]/g, '${$&}');
+}
+
 export function destinationAt(bucket: s3.IBucket, prefix = ''): Destination {
   const parts = fragments(prefix === '/' ? '' : prefix);
-  const folder = parts.map((part) => (Token.isUnresolved(part) ? part : part.replace(/[*?$]/g, '${$&}')));
+  const folder = parts.map((part) => (Token.isUnresolved(part) ? part : literalPattern(part)));
   const isOpen = Token.isUnresolved(parts.at(-1)) || (parts.length > 1 && parts.at(-1) === '/');
   const text = folder.join('');
   const pattern = text === '' || text.endsWith('/') ? `${text}*` : `${text}/*`;

@@ -7,11 +7,13 @@ import type * as logs from 'aws-cdk-lib/aws-logs';
 import type { Construct } from 'constructs';
 import type { BucketDeploymentProviderProps } from '../provider-props';
 import { explainWildcards } from './cdk-versions';
+import { connectWorkers } from './fan-out';
 import { logSettings, providerLogGroup } from './logging';
 import { PURPOSES } from './policy-purposes';
 import { RolePolicy } from './role-policy';
 
 const DEFAULT_MEMORY_MIB = 1024;
+const WORKER_SECONDS = 120;
 const LOG_ACTIONS = ['logs:CreateLogStream', 'logs:PutLogEvents'];
 const NETWORK_ACTIONS = [
   'ec2:AssignPrivateIpAddresses',
@@ -30,7 +32,7 @@ export interface ProviderParts {
   readonly reporterRole?: iam.IRole;
 }
 
-/** Creates the deploying function and the reporter, with their roles and logs. */
+/** Creates the deploying function, the reporter and the worker, with their roles and logs. */
 export function createFunctions(provider: Construct, props: BucketDeploymentProviderProps): ProviderParts {
   // Lambda's managed policies allow logs:CreateLogGroup, with which a last late line recreates a deleted group.
   const role = props.role ?? new iam.Role(provider, 'Role', { assumedBy: new iam.ServicePrincipal('lambda.amazonaws.com') });
@@ -46,15 +48,25 @@ export function createFunctions(provider: Construct, props: BucketDeploymentProv
     runtime: lambda.Runtime.PROVIDED_AL2023,
   };
   const network = { vpc: props.vpc, vpcSubnets: props.vpcSubnets };
+  const writing = { ...common, ...network, memorySize: props.memoryLimit ?? DEFAULT_MEMORY_MIB, role };
   const handler = new lambda.Function(provider, 'Handler', {
-    ...common,
-    ...network,
+    ...writing,
     description: 'bucket-deployer: deploys files to S3 for CloudFormation',
-    memorySize: props.memoryLimit ?? DEFAULT_MEMORY_MIB,
-    role,
     securityGroups: props.securityGroups?.length ? props.securityGroups : undefined,
     timeout: props.timeout ?? Duration.minutes(15),
   });
+
+  // The handler cannot be its own worker, since it names the state machine and that names the worker.
+  let worker: lambda.Function | undefined;
+  if (props.maxWorkers) {
+    worker = new lambda.Function(provider, 'Worker', {
+      ...writing,
+      description: 'bucket-deployer: writes a share of a large deployment for the deploying function',
+      securityGroups: props.vpc && handler.connections.securityGroups,
+      timeout: Duration.seconds(WORKER_SECONDS),
+    });
+    connectWorkers(provider, { handler, worker, role, maxWorkers: props.maxWorkers });
+  }
 
   const hasReporter = props.reporter !== false;
   // An app that brings a role, or has its roles precreated, may not be allowed to create a second one.
@@ -89,9 +101,8 @@ export function createFunctions(provider: Construct, props: BucketDeploymentProv
   if (props.vpc) {
     const policy = new RolePolicy(provider, 'Network', { role, purpose: 'Network' });
     policy.allow(NETWORK_ACTIONS, ['*']);
-    handler.node.defaultChild?.node.addDependency(policy);
-    if (props.reporterInVpc) {
-      reporter?.node.defaultChild?.node.addDependency(policy);
+    for (const member of [handler, worker, props.reporterInVpc ? reporter : undefined]) {
+      member?.node.defaultChild?.node.addDependency(policy);
     }
     // Every deployment waits for this resource, so the VPC's endpoints and gateways are there from the first Create to
     // the last Delete. The function cannot be the one to wait, because an endpoint's rules may name its security group.

@@ -4,7 +4,7 @@ import type { Construct } from 'constructs';
 import type { BucketDeploymentProps } from '../props';
 import { translate } from './pattern-dialects';
 import { bareDistributionIds, distributionIds } from './properties';
-import { fragments } from './tokens';
+import { withoutTokens } from './tokens';
 
 interface Mistake {
   /** The last part of the id by which an app acknowledges the warning. */
@@ -119,11 +119,6 @@ function* inPaths(prop: string, paths: string[] | undefined): Generator<Mistake>
 /** Nothing can be told of a list that is itself a token. */
 function literals(texts: string[] | undefined): string[] {
   return !texts || Token.isUnresolved(texts) ? [] : texts.map(withoutTokens);
-}
-
-/** A token's own spelling has braces and brackets, and would mean nothing in a message. */
-function withoutTokens(text: string): string {
-  return Token.isUnresolved(text) ? fragments(text).map((part) => (Token.isUnresolved(part) ? '<token>' : part)).join('') : text;
 }
 
 function quoted(texts: string[]): string {

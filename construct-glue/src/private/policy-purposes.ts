@@ -15,6 +15,7 @@ interface Traits {
 export const PURPOSES = {
   Network: { rank: 0, replaced: false, wildcards: 'Lambda requires these rights on all resources to attach a function to a VPC.' },
   Runtime: { rank: 1, replaced: false, wildcards: 'Lambda names the streams of the log group at run time.' },
+  FanOut: { rank: 1, replaced: false, wildcards: 'The function names the executions of its state machine at run time.' },
   Access: {
     rank: 2,
     replaced: true,

@@ -24,6 +24,11 @@ export function fragments(text: string): string[] {
   return parts.flat().flatMap((part) => (part === undefined ? [] : [Token.asString(part)]));
 }
 
+/** A token's own spelling has braces and brackets, and would mean nothing in a message. */
+export function withoutTokens(text: string): string {
+  return Token.isUnresolved(text) ? fragments(text).map((part) => (Token.isUnresolved(part) ? '<token>' : part)).join('') : text;
+}
+
 /** The constructs that a value refers to. */
 export function referencedBy(scope: IConstruct, value: unknown): IConstruct[] {
   const targets: IConstruct[] = [];

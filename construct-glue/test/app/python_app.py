@@ -1,13 +1,22 @@
-"""Prints the template of a stack that is written in Python."""
+"""Prints the template of a stack that is written in Python. Its argument is a folder."""
 
 import json
+import sys
 
 import aws_cdk as cdk
 import jsii
 from aws_cdk import aws_cloudfront as cloudfront
 from aws_cdk import aws_s3 as s3
 from aws_cdk.aws_s3_deployment import CacheControl, ISource, Source, SourceConfig
-from bucket_deployer_cdk import BucketDeployment, DeleteLimit, FileRule, FileRules, Rewrite
+from bucket_deployer_cdk import (
+    BucketDeployment,
+    DeleteLimit,
+    FileRule,
+    FileRules,
+    FolderSource,
+    PackagedSource,
+    Rewrite,
+)
 
 
 @jsii.implements(ISource)
@@ -39,6 +48,7 @@ site = BucketDeployment(
     distribution=distribution(stack),
     wait_for_distribution_invalidation=False,
     max_deletes=DeleteLimit.percent(25),
+    max_workers=4,
     memory_limit=256,
     rewrite=Rewrite.ALWAYS,
     rules=[
@@ -47,4 +57,6 @@ site = BucketDeployment(
     ],
 )
 site.add_source(Build())
+site.add_source(FolderSource.bucket(s3.Bucket.from_bucket_name(stack, "Data", "data"), "maps"))
+site.add_source(PackagedSource.asset(sys.argv[1], exclude=["*.map"]))
 print(json.dumps(app.synth().get_stack_by_name("Stack").template))

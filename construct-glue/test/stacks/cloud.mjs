@@ -10,7 +10,8 @@ import { CloudFront } from '@aws-sdk/client-cloudfront';
 import { CloudWatchLogs } from '@aws-sdk/client-cloudwatch-logs';
 import { Lambda } from '@aws-sdk/client-lambda';
 import { S3 } from '@aws-sdk/client-s3';
-import { CONSTRUCT, TOOLS, installApp, run, scratch } from './support.mjs';
+import { CLI, scratch } from '../files.mjs';
+import { CONSTRUCT, TOOLS, installApp, run } from './support.mjs';
 
 /** A suite whose steps run in order, on a ministack of its own. A step fails if IAM refuses any request. */
 export function describeInCloud(name, defineSteps) {
@@ -32,6 +33,7 @@ export function describeInCloud(name, defineSteps) {
 class Cloud {
   folder = mkdtempSync(join(scratch, 'cloud-'));
   log = join(this.folder, 'ministack.log');
+  cdkOut = join(this.folder, 'cdk.out');
   checked = { time: 0, length: 0 };
 
   async start() {
@@ -43,6 +45,15 @@ class Cloud {
       this.server.once('error', failed).once('exit', () => failed(new Error(readFileSync(this.log, 'utf8'))));
     });
     this.endpoint = `http://127.0.0.1:${port}`;
+    this.environment = {
+      AWS_ACCESS_KEY_ID: 'test',
+      AWS_SECRET_ACCESS_KEY: 'test',
+      AWS_REGION: 'us-east-1',
+      AWS_ENDPOINT_URL: this.endpoint,
+      AWS_EC2_METADATA_DISABLED: 'true',
+      AWS_CONFIG_FILE: devNull,
+      AWS_SHARED_CREDENTIALS_FILE: devNull,
+    };
     const credentials = { accessKeyId: 'test', secretAccessKey: 'test' };
     const config = { endpoint: this.endpoint, credentials, region: 'us-east-1', defaultsMode: 'standard' };
     this.s3 = new S3({ ...config, forcePathStyle: true, responseChecksumValidation: 'WHEN_REQUIRED' });
@@ -60,19 +71,20 @@ class Cloud {
 
   cdk(args, context = {}) {
     const values = Object.entries(context).flatMap(([name, value]) => ['--context', `${name}=${value}`]);
-    const options = ['--output', join(this.folder, 'cdk.out'), '--no-notices', '--no-version-reporting'];
+    const options = ['--output', this.cdkOut, '--no-notices', '--no-version-reporting'];
     return run(join(CONSTRUCT, 'node_modules/.bin/cdk'), [...args, ...values, ...options], {
-      AWS_ACCESS_KEY_ID: 'test',
-      AWS_SECRET_ACCESS_KEY: 'test',
-      AWS_REGION: 'us-east-1',
-      AWS_ENDPOINT_URL: this.endpoint,
-      AWS_EC2_METADATA_DISABLED: 'true',
-      AWS_CONFIG_FILE: devNull,
-      AWS_SHARED_CREDENTIALS_FILE: devNull,
+      ...this.environment,
       CDK_DISABLE_CLI_TELEMETRY: 'true',
       CDK_DISABLE_VERSION_CHECK: '1',
       CDK_HOME: join(this.folder, 'cdk-home'),
     });
+  }
+
+  /** Runs our command line, and gives its exit code and its JSON. */
+  async cli(...args) {
+    const { code = 0, stdout, stderr } = await run(CLI, [...args, '--json'], this.environment).catch((failure) => failure);
+    assert.ok(stdout, `${args[0]} ended with ${code}: ${stderr}`);
+    return { code, ...JSON.parse(stdout) };
   }
 
   deploy(app, context, ...flags) {

@@ -1,8 +1,8 @@
 import assert from 'node:assert/strict';
 import { it } from 'node:test';
 import { waitUntilStackCreateComplete, waitUntilStackDeleteComplete } from '@aws-sdk/client-cloudformation';
+import { folder } from '../files.mjs';
 import { describeInCloud } from './cloud.mjs';
-import { folder } from './support.mjs';
 
 export const describeMany = () => describeInCloud('many deployments on one provider', (cloud) => {
   const page = (...prefixes) => Object.fromEntries(prefixes.map((prefix) => [`${prefix}/index.html`, 'page']));

@@ -2,8 +2,9 @@ import assert from 'node:assert/strict';
 import { readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { it } from 'node:test';
+import { folder, scratch } from '../files.mjs';
 import { describeInCloud } from './cloud.mjs';
-import { TOOLS, folder, scratch } from './support.mjs';
+import { TOOLS } from './support.mjs';
 
 export const describeMigration = () => describeInCloud("a stack on the CDK's construct, with retainOnDelete: false", (cloud) => {
   const deployed = { 'web/index.html': 'page', 'web/app.js': 'code' };

@@ -1,6 +1,7 @@
 import assert from 'node:assert/strict';
 import { before, describe, it } from 'node:test';
-import { NEWEST_PYTHON_CDK, OLDEST_CDK, installApp, packaged, run, scratch } from './support.mjs';
+import { folder, scratch } from '../files.mjs';
+import { NEWEST_PYTHON_CDK, OLDEST_CDK, installApp, packaged, run } from './support.mjs';
 
 export const describeWheel = () => describe('the wheel', { concurrency: 1 }, () => {
   before(() => run('python3', ['-m', 'venv', 'venv']));
@@ -9,11 +10,12 @@ export const describeWheel = () => describe('the wheel', { concurrency: 1 }, () 
     it(`synthesizes from Python, with ${requirement}`, async () => {
       await run('venv/bin/pip', ['install', '--quiet', '--no-compile', packaged('.whl'), requirement]);
       const env = { CDK_VALIDATION: 'false', JSII_RUNTIME_PACKAGE_CACHE: 'disabled', TMPDIR: scratch };
-      const { stdout } = await run('venv/bin/python', ['python_app.py'], env);
+      const { stdout } = await run('venv/bin/python', ['python_app.py', folder({ 'a.txt': 'a' })], env);
 
       const resources = Object.values(JSON.parse(stdout).Resources);
       const { Properties } = resources.find(({ Type }) => Type === 'Custom::CDKBucketDeployment');
-      assert.equal(Properties.SourceObjectKeys[1], 'build.zip');
+      assert.match(Properties.SourceObjectKeys.slice(1).join(' '), /^build\.zip maps\/ [0-9a-f]{64}\.zip$/);
+      assert.ok(resources.some(({ Type }) => Type === 'AWS::StepFunctions::StateMachine'));
       assert.match(JSON.stringify(resources.filter(({ Type }) => Type === 'AWS::IAM::Policy')), /:s3:::builds\/\*/);
       assert.deepEqual([Properties.Rewrite, Properties.MaxDeletes, Properties.WaitForDistributionInvalidation], ['Always', '25%', false]);
       assert.deepEqual(Properties.DistributionId, requirement.endsWith(OLDEST_CDK) ? 'E1' : { Ref: 'Cdn' });

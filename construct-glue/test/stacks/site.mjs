@@ -1,13 +1,16 @@
 import assert from 'node:assert/strict';
 import { it } from 'node:test';
+import { folder } from '../files.mjs';
 import { describeInCloud } from './cloud.mjs';
-import { folder } from './support.mjs';
 
 export const describeSite = () => describeInCloud('a site', (cloud) => {
   const release = (number) => ({ 'index.html': `page ${number}`, [`assets/app-${number}.js`]: `code ${number}` });
   const config = { 'config.json': '{"bucket":"site"}' };
   const context = { memory: 512, prefix: 'one', source: folder(release(1)) };
   const cacheControl = async (Key) => (await cloud.s3.headObject({ Bucket: 'site', Key })).CacheControl;
+
+  const cli = (...args) => cloud.cli(...args, '--stack', 'Site', '--resource', 'Site');
+  const changes = ({ code, files, error }) => [code, error, ...files.filter(({ action }) => action !== 'spare').map(({ action, key }) => `${action} ${key}`)];
 
   it('deploys', async () => {
     await cloud.s3.createBucket({ Bucket: 'shared' });
@@ -48,9 +51,29 @@ export const describeSite = () => describeInCloud('a site', (cloud) => {
     assert.match((await cloud.markers('shared')).join(), /^aws-cdk:cr-owned:two\/?:[0-9a-f]{8}$/);
   });
 
+  it('has a history, from which the command line brings back the first release', async () => {
+    const { releases } = await cli('history');
+    assert.deepEqual(releases.map(({ number, outcome, present }) => [number, outcome, present]), [[2, 'deployed', true], [1, 'deployed', false]]);
+    assert.deepEqual(changes(await cli('history', '2')), [0, undefined, 'remove assets/app-1.js', 'add assets/app-2.js', 'change index.html']);
+    assert.deepEqual(changes(await cli('check')), [0, undefined]);
+
+    assert.deepEqual(changes(await cli('rollback', '--yes')), [0, undefined, 'change index.html']);
+    assert.deepEqual(await cloud.files('site'), { ...release(2), ...release(1), ...config });
+    assert.equal(await cacheControl('index.html'), 'no-cache');
+    assert.deepEqual(changes(await cli('check')), [4, undefined, 'changed index.html']);
+  });
+
+  it('shows what the next release would change, from the synthesized app', async () => {
+    const listing = await cloud.listing('site');
+    await cloud.cdk(['synth', '--quiet', '--app', 'node site.js'], { ...context, source: folder(release(3)) });
+
+    assert.deepEqual(changes(await cli('plan', '--cdk-out', cloud.cdkOut)), [0, undefined, 'add assets/app-3.js', 'change index.html']);
+    assert.deepEqual(await cloud.listing('site'), listing);
+  });
+
   it('is hotswapped, and still keeps the assets of both earlier releases', async () => {
     const stack = await cloud.stack('Site');
-    await cloud.deploy('site', { ...context, source: folder(release(3)) }, '--hotswap');
+    await cloud.cdk(['deploy', '--app', cloud.cdkOut, '--hotswap']);
 
     assert.deepEqual(await cloud.files('site'), { ...release(1), ...release(2), ...release(3), ...config });
     assert.deepEqual(await cloud.stack('Site'), stack);

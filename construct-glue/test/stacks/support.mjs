@@ -1,10 +1,10 @@
 import assert from 'node:assert/strict';
 import { execFile } from 'node:child_process';
-import { cpSync, mkdirSync, mkdtempSync, readFileSync, readdirSync, rmSync, writeFileSync } from 'node:fs';
-import { tmpdir } from 'node:os';
-import { dirname, join, resolve } from 'node:path';
+import { cpSync, readFileSync, readdirSync, writeFileSync } from 'node:fs';
+import { join, resolve } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { promisify } from 'node:util';
+import { scratch } from '../files.mjs';
 
 export const CONSTRUCT = fileURLToPath(new URL('../..', import.meta.url));
 export const TOOLS = join(CONSTRUCT, '../.tools');
@@ -25,23 +25,10 @@ export function packaged(extension) {
   return join(folder, found[0]);
 }
 
-export const scratch = mkdtempSync(join(tmpdir(), 'construct-stacks-'));
-process.on('exit', () => rmSync(scratch, { recursive: true }));
-
 /** Runs a program in the scratch folder. If it fails, the error holds its output. */
 export function run(program, args, env = {}) {
   const inherited = Object.entries(process.env).filter(([name]) => !/^(AWS|CDK)_/.test(name));
   return promisify(execFile)(program, args, { cwd: scratch, env: { ...Object.fromEntries(inherited), ...env }, maxBuffer: 1 << 26 });
-}
-
-/** Writes a folder into the scratch folder and returns its path. */
-export function folder(files) {
-  const root = mkdtempSync(join(scratch, 'files-'));
-  for (const [name, text] of Object.entries(files)) {
-    mkdirSync(dirname(join(root, name)), { recursive: true });
-    writeFileSync(join(root, name), text);
-  }
-  return root;
 }
 
 let installed;

@@ -23,7 +23,7 @@ export function filledIn(json, value, parameters = {}) {
   const [[name, argument] = []] = Object.entries(value);
   const intrinsics = {
     Ref: () => parameters[argument] ?? PSEUDO[argument] ?? physical(json, argument, parameters).name,
-    'Fn::GetAtt': () => physical(json, argument[0], parameters).arn,
+    'Fn::GetAtt': () => physical(json, argument[0], parameters)[argument[1] === 'Name' ? 'name' : 'arn'],
     'Fn::Join': () => fill(argument[1]).join(argument[0]),
     'Fn::Select': () => fill(argument[1])[argument[0]],
     'Fn::Split': () => fill(argument[1]).split(argument[0]),
@@ -43,6 +43,7 @@ function physical(json, id, parameters) {
     'AWS::KMS::Key': regional('kms', 'key/', generated(36)),
     'AWS::Lambda::Function': regional('lambda', 'function:', generated(64)),
     'AWS::Logs::LogGroup': regional('logs', 'log-group:', `${generated(64)}:*`),
+    'AWS::StepFunctions::StateMachine': regional('states', 'stateMachine:', generated(80)),
     'AWS::S3::Bucket': { name: bucket, arn: `arn:aws:s3:::${bucket}` },
   }[Type];
 }

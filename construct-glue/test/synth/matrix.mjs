@@ -48,7 +48,7 @@ const roles = {
 
 const extras = {
   nothing: () => ({}),
-  'a VPC': ({ stack }) => ({ vpc: new ec2.Vpc(stack, 'Vpc', { maxAzs: 1 }) }),
+  'a VPC and workers': ({ stack }) => ({ vpc: new ec2.Vpc(stack, 'Vpc', { maxAzs: 1 }), maxWorkers: 4 }),
   "another stack's VPC": ({ top, env }) => ({ vpc: new ec2.Vpc(beside(top, 'Network', env), 'Vpc', { maxAzs: 1 }) }),
   'the bucket as a source': (_, bucket) => ({ sources: [theirs.Source.bucket(bucket, 'site.zip')] }),
   'a prefix from a parameter': ({ stack }) => ({ destinationKeyPrefix: new cdk.CfnParameter(stack, 'Prefix').valueAsString }),
@@ -75,8 +75,8 @@ function failure(library, { bucket, role, env, extra, shape }) {
     const top = newStack({ env, context });
     const place = { top, env, stack: nested ? new cdk.NestedStack(top, 'Nested') : top };
     const destinationBucket = buckets[bucket](place);
-    const { vpc, afterwards, ...rest } = extras[extra](place, destinationBucket);
-    const settings = { role: roles[role](place), vpc };
+    const { vpc, maxWorkers, afterwards, ...rest } = extras[extra](place, destinationBucket);
+    const settings = { role: roles[role](place), vpc, maxWorkers };
     const shared = library === ours && count > 1 && ours.BucketDeploymentProvider.forStack(place.stack, settings);
     for (let index = 0; index < count; index++) {
       const site = deploy(place.stack, { destinationBucket, ...rest, ...(shared ? {} : settings) }, { library, id: `Site${index}` });

@@ -8,7 +8,7 @@ export function stackForNag(library) {
   const destinationBucket = imported(stack);
   const vpc = ec2.Vpc.fromVpcAttributes(stack, 'Vpc', { vpcId: 'vpc-12345678', availabilityZones: ['a'], privateSubnetIds: ['subnet-12345678'], privateSubnetRouteTableIds: ['rtb-12345678'] });
   deploy(stack, { destinationBucket, destinationKeyPrefix: new cdk.CfnParameter(stack, 'Prefix').valueAsString }, { library });
-  const everything = { vpc, reporterInVpc: true, retainOnDelete: false, distribution: distribution(stack, 'E1'), serverSideEncryptionAwsKmsKeyId: 'alias/site' };
+  const everything = { vpc, reporterInVpc: true, maxWorkers: 8, retainOnDelete: false, distribution: distribution(stack, 'E1'), serverSideEncryptionAwsKmsKeyId: 'alias/site' };
   deploy(stack, { destinationBucket, ...everything }, { library, id: 'Everything' });
   library.BucketDeploymentProvider?.forStack(stack).grantDestination(destinationBucket, 'previews/*');
   ['A', 'B', 'C'].forEach((id) => deploy(stack, { destinationBucket, destinationKeyPrefix: id }, { library, id }));

@@ -10,3 +10,6 @@ import './matrix.mjs';
 import './many.mjs';
 import './previews.mjs';
 import './moves.mjs';
+import './workers.mjs';
+import './folder-source.mjs';
+import './packaged-source.mjs';

@@ -1,9 +1,9 @@
 import assert from 'node:assert/strict';
-import { mkdtempSync, readFileSync, rmSync } from 'node:fs';
+import { readFileSync } from 'node:fs';
 import { createRequire } from 'node:module';
-import { tmpdir } from 'node:os';
 import { dirname, join } from 'node:path';
 import { fileURLToPath } from 'node:url';
+import { folder } from '../files.mjs';
 
 export const require = createRequire(import.meta.url);
 
@@ -22,12 +22,9 @@ export const DEPLOYMENT = 'Custom::CDKBucketDeployment';
 export const CDK_FOLDER = dirname(require.resolve('aws-cdk-lib'));
 export const RECOMMENDED_FLAGS = JSON.parse(readFileSync(join(CDK_FOLDER, 'recommended-feature-flags.json')));
 
-const scratch = mkdtempSync(join(tmpdir(), 'construct-synth-'));
-process.on('exit', () => rmSync(scratch, { recursive: true }));
-
-export function newStack({ context = {}, id = 'Stack', ...props } = {}) {
+export function newStack({ context = {}, outdir = folder(), id = 'Stack', ...props } = {}) {
   const app = new cdk.App({
-    outdir: mkdtempSync(join(scratch, 'out-')),
+    outdir,
     context: { 'aws:cdk:disable-asset-staging': true, ...context },
   });
   return new cdk.Stack(app, id, props);
