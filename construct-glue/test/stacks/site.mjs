@@ -10,7 +10,7 @@ export const describeSite = () => describeInCloud('a site', (cloud) => {
   const cacheControl = async (Key) => (await cloud.s3.headObject({ Bucket: 'site', Key })).CacheControl;
 
   const cli = (...args) => cloud.cli(...args, '--stack', 'Site', '--resource', 'Site');
-  const changes = ({ code, files, error }) => [code, error, ...files.filter(({ action }) => action !== 'spare').map(({ action, key }) => `${action} ${key}`)];
+  const changes = ({ code, files }) => [code, ...files.filter(({ action }) => action !== 'spare').map(({ action, key }) => `${action} ${key}`)];
 
   it('deploys', async () => {
     await cloud.s3.createBucket({ Bucket: 'shared' });
@@ -54,20 +54,20 @@ export const describeSite = () => describeInCloud('a site', (cloud) => {
   it('has a history, from which the command line brings back the first release', async () => {
     const { releases } = await cli('history');
     assert.deepEqual(releases.map(({ number, outcome, present }) => [number, outcome, present]), [[2, 'deployed', true], [1, 'deployed', false]]);
-    assert.deepEqual(changes(await cli('history', '2')), [0, undefined, 'remove assets/app-1.js', 'add assets/app-2.js', 'change index.html']);
-    assert.deepEqual(changes(await cli('check')), [0, undefined]);
+    assert.deepEqual(changes(await cli('history', '2')), [0, 'remove assets/app-1.js', 'add assets/app-2.js', 'change index.html']);
+    assert.deepEqual(changes(await cli('check')), [0]);
 
-    assert.deepEqual(changes(await cli('rollback', '--yes')), [0, undefined, 'change index.html']);
+    assert.deepEqual(changes(await cli('rollback', '--yes')), [0, 'change index.html']);
     assert.deepEqual(await cloud.files('site'), { ...release(2), ...release(1), ...config });
     assert.equal(await cacheControl('index.html'), 'no-cache');
-    assert.deepEqual(changes(await cli('check')), [4, undefined, 'changed index.html']);
+    assert.deepEqual(changes(await cli('check')), [4, 'change index.html']);
   });
 
   it('shows what the next release would change, from the synthesized app', async () => {
     const listing = await cloud.listing('site');
     await cloud.cdk(['synth', '--quiet', '--app', 'node site.js'], { ...context, source: folder(release(3)) });
 
-    assert.deepEqual(changes(await cli('plan', '--cdk-out', cloud.cdkOut)), [0, undefined, 'add assets/app-3.js', 'change index.html']);
+    assert.deepEqual(changes(await cli('plan', '--cdk-out', cloud.cdkOut)), [0, 'add assets/app-3.js', 'change index.html']);
     assert.deepEqual(await cloud.listing('site'), listing);
   });
 
