@@ -12,6 +12,7 @@ line in the log that starts with `AccessDenied:`.
 It is brought closer to CloudFormation where the tests depend on that:
 
 - A bucket gets its `Tags` and its stack's system tags, and cannot be deleted while it has objects.
+- A part that is copied gets the checksum that its upload asks for.
 - Nested stacks can be updated, and deleted by `sam delete`. They show their root, and that
   they are being deleted. Their resources with `DeletionPolicy: Retain` outlive them.
 - The deletes of an update's cleanup show in the stack's status and events.
@@ -113,6 +114,25 @@ def mend_buckets() -> None:
         s3._bucket_tags.pop(name, None)
 
     handlers.update(create=create_bucket, update=update_bucket, delete=delete_bucket)
+
+
+def checksum_copied_parts() -> None:
+    from ministack.services import s3
+
+    copy = s3._upload_part_copy
+
+    def copy_with_checksum(bucket: str, key: str, query: Properties, headers: Properties) -> Any:
+        status, reply_headers, body = copy(bucket, key, query, headers)
+        upload = s3._multipart_uploads.get(query["uploadId"][0]) or {}
+        if status == 200 and (algorithm := upload.get("checksum_algorithm")):
+            part = upload["parts"][int(query["partNumber"][0])]
+            checksum = s3._compute_s3_checksum(algorithm, part["body"])
+            part["checksums"] = {algorithm: checksum}
+            element = f"<Checksum{algorithm}>{checksum}</Checksum{algorithm}>"
+            body = body.replace(b"</ETag>", f"</ETag>{element}".encode())
+        return status, reply_headers, body
+
+    s3._upload_part_copy = copy_with_checksum
 
 
 def mend_nested_stacks(port: int) -> None:
@@ -408,6 +428,7 @@ def main() -> None:
         from ministack.core import lambda_runtime
 
         mend_buckets()
+        checksum_copied_parts()
         mend_nested_stacks(port)
         mend_nested_stack_descriptions()
         retain_in_nested_stacks()

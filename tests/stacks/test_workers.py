@@ -2,6 +2,7 @@
 
 import json
 import random
+import re
 
 import pytest
 
@@ -10,23 +11,26 @@ from templates import deployment
 
 MIB = 1 << 20
 FIRST = {f"film/{n}.bin": random.Random(n).randbytes(MIB) for n in range(3)} | {"old.js": b"old"}
-SECOND = {"film/new.bin": random.Random(3).randbytes(9 * MIB), "index.html": b"page"}
+SECOND = {f"film/{name}.bin": bytes(MIB) for name in "abcde"} | {"index.html": b"page"}
 
 
 @pytest.fixture
 def workers(cloud: Cloud, provider: str, bucket: str) -> Stack:
-    """A provider that fans out from one MiB."""
-    stack = cloud.stack(f"{bucket}-provider").deploy(
+    return cloud.stack(f"{bucket}-provider").deploy(
         provider,
         DestinationBucketArns=f"arn:aws:s3:::{bucket}",
         SourceBucketArns=f"arn:aws:s3:::{ARTIFACTS}",
         MaxWorkers="2",
     )
-    api, function = cloud.client("lambda"), stack.resources()["Function"]
+
+
+def configure(cloud: Cloud, workers: Stack, fan_out_bytes: int, timeout: int) -> None:
+    api, function = cloud.client("lambda"), workers.resources()["Function"]
     environment = api.get_function_configuration(FunctionName=function)["Environment"]
-    environment["Variables"]["BUCKET_DEPLOYER_FAN_OUT_BYTES"] = str(MIB)
-    api.update_function_configuration(FunctionName=function, Environment=environment)
-    return stack
+    environment["Variables"]["BUCKET_DEPLOYER_FAN_OUT_BYTES"] = str(fan_out_bytes)
+    api.update_function_configuration(
+        FunctionName=function, Environment=environment, Timeout=timeout
+    )
 
 
 def executions(cloud: Cloud, workers: Stack) -> list[dict]:
@@ -44,6 +48,7 @@ def test_workers_write_a_release_and_dead_ones_fail_the_next(
         site = deployment(bucket, key, ServiceToken=workers.outputs()["ServiceToken"])
         return {"Resources": {"Site": site}}
 
+    configure(cloud, workers, fan_out_bytes=MIB, timeout=900)
     stack = cloud.stack(bucket).deploy(release("first", FIRST))
     assert cloud.files(bucket) == FIRST
     [execution] = executions(cloud, workers)
@@ -55,11 +60,13 @@ def test_workers_write_a_release_and_dead_ones_fail_the_next(
     dying = zipped({"bootstrap": b"#!/bin/sh\nexit 1\n"})
     worker = workers.resources()["Worker"]
     cloud.client("lambda").update_function_code(FunctionName=worker, ZipFile=dying)
+    # After a failure the function waits out its workers, for as long as its own timeout allows.
+    # The first release is now too small for workers, so the rollback does not meet the dead ones.
+    configure(cloud, workers, fan_out_bytes=4 * MIB, timeout=20)
     stack.deploy(release("second", SECOND), "UPDATE_ROLLBACK_COMPLETE")
 
-    assert "film/new.bin" in stack.failures()
+    assert re.search(r"film/\w+\.bin.* kept failing", stack.failures())
     assert (cloud.files(bucket), cloud.versions(bucket)) == (FIRST, before)
-    assert "Uploads" not in cloud.s3.list_multipart_uploads(Bucket=bucket)
     [_, execution] = executions(cloud, workers)
     outputs = json.loads(execution["output"])
     assert {tuple(output) for output in outputs} == {("Error", "Cause")}

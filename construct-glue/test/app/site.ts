@@ -1,9 +1,10 @@
-// A site that uses our additions. Context: `memory`, `source` (a folder), `prefix` (in the bucket "shared").
+// A site that uses our additions. Context: `memory`, `source` and `media` (folders), `prefix` (in the bucket "shared").
 import { App, CfnOutput, Duration, RemovalPolicy, Stack } from 'aws-cdk-lib';
 import { Distribution } from 'aws-cdk-lib/aws-cloudfront';
 import { HttpOrigin } from 'aws-cdk-lib/aws-cloudfront-origins';
+import type { Function } from 'aws-cdk-lib/aws-lambda';
 import { Bucket } from 'aws-cdk-lib/aws-s3';
-import { BucketDeployment, FileRules, PruneScope, Source } from 'bucket-deployer-cdk';
+import { BucketDeployment, FileRules, FolderSource, PackagedSource, PruneScope, Source } from 'bucket-deployer-cdk';
 import { host } from './host';
 
 const stack = new Stack(new App(), 'Site');
@@ -16,6 +17,7 @@ const site = new BucketDeployment(stack, 'Site', {
   sources: [Source.asset(context('source')), Source.jsonData('config.json', { bucket: bucket.bucketName })],
   destinationBucket: bucket,
   memoryLimit: Number(context('memory')),
+  maxWorkers: 2,
   rules: FileRules.singlePageApp({ keepFor: Duration.days(7) }),
   distribution: distribution('First'),
   invalidations: [{ distribution: distribution('Second'), paths: ['/index.html'] }],
@@ -32,6 +34,14 @@ const notes = new BucketDeployment(stack, 'Notes', {
   rules: [{ match: ['*.absent'], contentLanguage: 'en' }],
   pruneScope: PruneScope.DEPLOYED,
   retainOnDelete: false,
+});
+
+(site.provider.handler as Function).addEnvironment('BUCKET_DEPLOYER_FAN_OUT_BYTES', String(1 << 20));
+new BucketDeployment(stack, 'Media', {
+  provider: site.provider,
+  sources: [PackagedSource.asset(context('media')), FolderSource.bucket(Bucket.fromBucketName(stack, 'Builds', 'builds'), 'staging')],
+  destinationBucket: Bucket.fromBucketName(stack, 'MediaBucket', 'media'),
+  strict: true,
 });
 
 new CfnOutput(stack, 'Counts', { value: [site.uploaded, site.unchanged, site.deleted].join(' ') });

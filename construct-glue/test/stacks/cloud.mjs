@@ -10,6 +10,7 @@ import { CloudFront } from '@aws-sdk/client-cloudfront';
 import { CloudWatchLogs } from '@aws-sdk/client-cloudwatch-logs';
 import { Lambda } from '@aws-sdk/client-lambda';
 import { S3 } from '@aws-sdk/client-s3';
+import { SFN } from '@aws-sdk/client-sfn';
 import { CLI, scratch } from '../files.mjs';
 import { CONSTRUCT, TOOLS, installApp, run } from './support.mjs';
 
@@ -61,6 +62,7 @@ class Cloud {
     this.cloudfront = new CloudFront(config);
     this.lambda = new Lambda(config);
     this.logs = new CloudWatchLogs(config);
+    this.stepFunctions = new SFN(config);
   }
 
   async stop() {
@@ -103,6 +105,18 @@ class Cloud {
   async files(Bucket) {
     const read = async ({ Key }) => [Key, await (await this.s3.getObject({ Bucket, Key })).Body.transformToString()];
     return Object.fromEntries(await Promise.all((await this.listing(Bucket)).map(read)));
+  }
+
+  /** The bytes of one object. */
+  async bytes(Bucket, Key) {
+    return (await this.s3.getObject({ Bucket, Key })).Body.transformToByteArray();
+  }
+
+  /** The executions of the only state machine. */
+  async executions() {
+    const [{ stateMachineArn }] = (await this.stepFunctions.listStateMachines({})).stateMachines;
+    const { executions } = await this.stepFunctions.listExecutions({ stateMachineArn });
+    return Promise.all(executions.map(({ executionArn }) => this.stepFunctions.describeExecution({ executionArn })));
   }
 
   async markers(Bucket) {

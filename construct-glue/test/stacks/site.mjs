@@ -1,19 +1,24 @@
 import assert from 'node:assert/strict';
+import { readFileSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
 import { it } from 'node:test';
-import { folder } from '../files.mjs';
+import { MIB, folder, noise, prose } from '../files.mjs';
 import { describeInCloud } from './cloud.mjs';
 
 export const describeSite = () => describeInCloud('a site', (cloud) => {
   const release = (number) => ({ 'index.html': `page ${number}`, [`assets/app-${number}.js`]: `code ${number}` });
   const config = { 'config.json': '{"bucket":"site"}' };
-  const context = { memory: 512, prefix: 'one', source: folder(release(1)) };
+  const media = { 'atlas.txt': prose(17 * MIB), 'clip.bin': noise(9 * MIB) };
+  const context = { memory: 512, prefix: 'one', source: folder(release(1)), media: folder(media) };
   const cacheControl = async (Key) => (await cloud.s3.headObject({ Bucket: 'site', Key })).CacheControl;
 
+  const assertMedia = (files) => Promise.all(Object.entries(files).map(async ([key, bytes]) => assert.ok(bytes.equals(await cloud.bytes('media', key)), key)));
   const cli = (...args) => cloud.cli(...args, '--stack', 'Site', '--resource', 'Site');
   const changes = ({ code, files }) => [code, ...files.filter(({ action }) => action !== 'spare').map(({ action, key }) => `${action} ${key}`)];
 
   it('deploys', async () => {
-    await cloud.s3.createBucket({ Bucket: 'shared' });
+    await Promise.all(['shared', 'builds', 'media'].map((Bucket) => cloud.s3.createBucket({ Bucket })));
+    await Promise.all(['staging/maps/a.json', 'staging2/b.json'].map((Key) => cloud.s3.putObject({ Bucket: 'builds', Key, Body: '{}' })));
     await cloud.s3.putObject({ Bucket: 'shared', Key: 'other.txt', Body: 'not ours' });
     await cloud.deploy('site', context);
 
@@ -29,6 +34,16 @@ export const describeSite = () => describeInCloud('a site', (cloud) => {
     assert.equal(outputs.Deployed, 'site');
     assert.match(outputs.Warnings, /\*\.absent/);
     assert.match(outputs.Invalidations, /^(InProgress|Completed) \w+,\w+$/);
+  });
+
+  it('has had its workers write a package, beside a folder from S3', async () => {
+    assert.deepEqual((await cloud.listing('media')).map(({ Key }) => Key), ['atlas.txt', 'clip.bin', 'maps/a.json']);
+    await assertMedia(media);
+    assert.equal((await cloud.s3.headObject({ Bucket: 'media', Key: 'maps/a.json' })).ContentType, 'application/json');
+
+    const [{ status, input, output }] = await cloud.executions();
+    assert.equal(status, 'SUCCEEDED');
+    assert.deepEqual(JSON.parse(output).map((each) => [each.Error, each.Retries]), JSON.parse(input).Items.map(() => [undefined, 0]));
   });
 
   it('takes more memory with nothing replaced and nothing written', async () => {
@@ -65,18 +80,25 @@ export const describeSite = () => describeInCloud('a site', (cloud) => {
 
   it('shows what the next release would change, from the synthesized app', async () => {
     const listing = await cloud.listing('site');
-    await cloud.cdk(['synth', '--quiet', '--app', 'node site.js'], { ...context, source: folder(release(3)) });
+    media['atlas.txt'].write('an edit', 9 * MIB);
+    await cloud.cdk(['synth', '--quiet', '--app', 'node site.js'], { ...context, source: folder(release(3)), media: folder(media) });
 
     assert.deepEqual(changes(await cli('plan', '--cdk-out', cloud.cdkOut)), [0, 'add assets/app-3.js', 'change index.html']);
     assert.deepEqual(await cloud.listing('site'), listing);
   });
 
-  it('is hotswapped, and still keeps the assets of both earlier releases', async () => {
+  it("is hotswapped, keeping earlier releases' assets and reading only the changed part of a package", async () => {
     const stack = await cloud.stack('Site');
+    // The damage lies in the first part of atlas.txt, which can then come only from the old object.
+    const { Resources } = JSON.parse(readFileSync(join(cloud.cdkOut, 'Site.template.json')));
+    const [key] = Object.entries(Resources).find(([id]) => id.startsWith('MediaDeployment'))[1].Properties.SourceObjectKeys;
+    const zip = join(cloud.cdkOut, `asset.${key}`);
+    writeFileSync(zip, readFileSync(zip).fill(0xff, 100, 1000));
     await cloud.cdk(['deploy', '--app', cloud.cdkOut, '--hotswap']);
 
     assert.deepEqual(await cloud.files('site'), { ...release(1), ...release(2), ...release(3), ...config });
     assert.deepEqual(await cloud.stack('Site'), stack);
+    await assertMedia(media);
   });
 
   it('is destroyed, leaving what it retains and no claim', async () => {
