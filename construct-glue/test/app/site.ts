@@ -27,7 +27,7 @@ const site = new BucketDeployment(stack, 'Site', {
 
 const notes = new BucketDeployment(stack, 'Notes', {
   provider: site.provider,
-  sources: [],
+  sources: [FolderSource.bucket(Bucket.fromBucketName(stack, 'Builds', 'builds'), 'staging')],
   files: { 'region.txt': stack.region },
   destinationBucket: Bucket.fromBucketName(stack, 'Shared', 'shared'),
   destinationKeyPrefix: context('prefix'),
@@ -39,7 +39,7 @@ const notes = new BucketDeployment(stack, 'Notes', {
 (site.provider.handler as Function).addEnvironment('BUCKET_DEPLOYER_FAN_OUT_BYTES', String(1 << 20));
 new BucketDeployment(stack, 'Media', {
   provider: site.provider,
-  sources: [PackagedSource.asset(context('media')), FolderSource.bucket(Bucket.fromBucketName(stack, 'Builds', 'builds'), 'staging')],
+  sources: [PackagedSource.asset(context('media'))],
   destinationBucket: Bucket.fromBucketName(stack, 'MediaBucket', 'media'),
   strict: true,
 });

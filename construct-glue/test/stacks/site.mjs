@@ -8,6 +8,7 @@ import { describeInCloud } from './cloud.mjs';
 export const describeSite = () => describeInCloud('a site', (cloud) => {
   const release = (number) => ({ 'index.html': `page ${number}`, [`assets/app-${number}.js`]: `code ${number}` });
   const config = { 'config.json': '{"bucket":"site"}' };
+  const notes = (prefix) => ({ [`${prefix}/region.txt`]: 'us-east-1', [`${prefix}/maps/a.json`]: '{}' });
   const media = { 'atlas.txt': prose(17 * MIB), 'clip.bin': noise(9 * MIB) };
   const context = { memory: 512, prefix: 'one', source: folder(release(1)), media: folder(media) };
   const cacheControl = async (Key) => (await cloud.s3.headObject({ Bucket: 'site', Key })).CacheControl;
@@ -25,7 +26,7 @@ export const describeSite = () => describeInCloud('a site', (cloud) => {
     assert.deepEqual(await cloud.files('site'), { ...release(1), ...config });
     assert.equal(await cacheControl('index.html'), 'no-cache');
     assert.equal(await cacheControl('assets/app-1.js'), 'public, max-age=31536000, immutable');
-    assert.deepEqual(await cloud.files('shared'), { 'other.txt': 'not ours', 'one/region.txt': 'us-east-1' });
+    assert.deepEqual(await cloud.files('shared'), { 'other.txt': 'not ours', ...notes('one') });
     assert.match((await cloud.markers('site')).join(), /^aws-cdk:cr-owned:[0-9a-f]{8}$/);
     assert.match((await cloud.markers('shared')).join(), /^aws-cdk:cr-owned:one\/?:[0-9a-f]{8}$/);
 
@@ -36,11 +37,8 @@ export const describeSite = () => describeInCloud('a site', (cloud) => {
     assert.match(outputs.Invalidations, /^(InProgress|Completed) \w+,\w+$/);
   });
 
-  it('has had its workers write a package, beside a folder from S3', async () => {
-    assert.deepEqual((await cloud.listing('media')).map(({ Key }) => Key), ['atlas.txt', 'clip.bin', 'maps/a.json']);
+  it('has had its workers write a package', async () => {
     await assertMedia(media);
-    assert.equal((await cloud.s3.headObject({ Bucket: 'media', Key: 'maps/a.json' })).ContentType, 'application/json');
-
     const [{ status, input, output }] = await cloud.executions();
     assert.equal(status, 'SUCCEEDED');
     assert.deepEqual(JSON.parse(output).map((each) => [each.Error, each.Retries]), JSON.parse(input).Items.map(() => [undefined, 0]));
@@ -62,7 +60,7 @@ export const describeSite = () => describeInCloud('a site', (cloud) => {
 
     assert.deepEqual(await cloud.files('site'), { ...release(1), ...release(2), ...config });
     assert.equal((await cloud.stack('Site')).outputs.Counts, '2 1 0');
-    assert.deepEqual(await cloud.files('shared'), { 'other.txt': 'not ours', 'two/region.txt': 'us-east-1' });
+    assert.deepEqual(await cloud.files('shared'), { 'other.txt': 'not ours', ...notes('two') });
     assert.match((await cloud.markers('shared')).join(), /^aws-cdk:cr-owned:two\/?:[0-9a-f]{8}$/);
   });
 
