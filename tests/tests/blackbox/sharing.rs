@@ -231,3 +231,24 @@ fn a_record_that_cannot_be_read_for_now_fails_the_update_and_keeps_the_file() {
     update.answer().assert_failed(&["GetObjectTagging"]);
     assert_eq!(aws.site().keys(), ["config.json", "index.html", "old.js"]);
 }
+
+#[test]
+#[ignore = "it takes minutes; docs/testing.md says how to run it"]
+fn five_hundred_previews_live_under_one_root_and_each_cleans_up_after_itself() {
+    let aws = Testbed::start();
+    let (mut root, function) =
+        (deployed(&aws, &files(&aws, &["index.html", "old.js"])), aws.function(Default::default()));
+    let preview = |number| {
+        let mut stack = aws.stack_with(&format!("pr-{number}"), &function);
+        stack.deploy(files(&aws, &["index.html"]).prefix(&format!("pr-{number}")).disposable()).assert_success();
+        stack
+    };
+    let mut previews: Vec<_> = (1..=500).map(preview).collect();
+    root.deploy(files(&aws, &["index.html", "new.js"])).assert_success();
+    assert_eq!(aws.site().count(), 502);
+    for left in (0..500).rev() {
+        previews.swap_remove(left / 2).delete().assert_success();
+        assert_eq!(aws.site().count(), 2 + left);
+    }
+    assert_eq!(aws.site().keys(), ["index.html", "new.js"]);
+}
