@@ -10,7 +10,9 @@ import { CloudFront } from '@aws-sdk/client-cloudfront';
 import { CloudWatchLogs } from '@aws-sdk/client-cloudwatch-logs';
 import { Lambda } from '@aws-sdk/client-lambda';
 import { S3 } from '@aws-sdk/client-s3';
-import { CONSTRUCT, TOOLS, installApp, run, scratch } from './support.mjs';
+import { SFN } from '@aws-sdk/client-sfn';
+import { CLI, scratch } from '../files.mjs';
+import { CONSTRUCT, TOOLS, installApp, run } from './support.mjs';
 
 /** A suite whose steps run in order, on a ministack of its own. A step fails if IAM refuses any request. */
 export function describeInCloud(name, defineSteps) {
@@ -32,6 +34,7 @@ export function describeInCloud(name, defineSteps) {
 class Cloud {
   folder = mkdtempSync(join(scratch, 'cloud-'));
   log = join(this.folder, 'ministack.log');
+  cdkOut = join(this.folder, 'cdk.out');
   checked = { time: 0, length: 0 };
 
   async start() {
@@ -43,6 +46,15 @@ class Cloud {
       this.server.once('error', failed).once('exit', () => failed(new Error(readFileSync(this.log, 'utf8'))));
     });
     this.endpoint = `http://127.0.0.1:${port}`;
+    this.environment = {
+      AWS_ACCESS_KEY_ID: 'test',
+      AWS_SECRET_ACCESS_KEY: 'test',
+      AWS_REGION: 'us-east-1',
+      AWS_ENDPOINT_URL: this.endpoint,
+      AWS_EC2_METADATA_DISABLED: 'true',
+      AWS_CONFIG_FILE: devNull,
+      AWS_SHARED_CREDENTIALS_FILE: devNull,
+    };
     const credentials = { accessKeyId: 'test', secretAccessKey: 'test' };
     const config = { endpoint: this.endpoint, credentials, region: 'us-east-1', defaultsMode: 'standard' };
     this.s3 = new S3({ ...config, forcePathStyle: true, responseChecksumValidation: 'WHEN_REQUIRED' });
@@ -50,6 +62,7 @@ class Cloud {
     this.cloudfront = new CloudFront(config);
     this.lambda = new Lambda(config);
     this.logs = new CloudWatchLogs(config);
+    this.stepFunctions = new SFN(config);
   }
 
   async stop() {
@@ -60,19 +73,20 @@ class Cloud {
 
   cdk(args, context = {}) {
     const values = Object.entries(context).flatMap(([name, value]) => ['--context', `${name}=${value}`]);
-    const options = ['--output', join(this.folder, 'cdk.out'), '--no-notices', '--no-version-reporting'];
+    const options = ['--output', this.cdkOut, '--no-notices', '--no-version-reporting'];
     return run(join(CONSTRUCT, 'node_modules/.bin/cdk'), [...args, ...values, ...options], {
-      AWS_ACCESS_KEY_ID: 'test',
-      AWS_SECRET_ACCESS_KEY: 'test',
-      AWS_REGION: 'us-east-1',
-      AWS_ENDPOINT_URL: this.endpoint,
-      AWS_EC2_METADATA_DISABLED: 'true',
-      AWS_CONFIG_FILE: devNull,
-      AWS_SHARED_CREDENTIALS_FILE: devNull,
+      ...this.environment,
       CDK_DISABLE_CLI_TELEMETRY: 'true',
       CDK_DISABLE_VERSION_CHECK: '1',
       CDK_HOME: join(this.folder, 'cdk-home'),
     });
+  }
+
+  /** Runs our command line, and gives its exit code and its JSON. */
+  async cli(...args) {
+    const { code = 0, stdout, stderr } = await run(CLI, [...args, '--json'], this.environment).catch((failure) => failure);
+    assert.ok(stdout, `${args[0]} ended with ${code}: ${stderr}`);
+    return { code, ...JSON.parse(stdout) };
   }
 
   deploy(app, context, ...flags) {
@@ -91,6 +105,18 @@ class Cloud {
   async files(Bucket) {
     const read = async ({ Key }) => [Key, await (await this.s3.getObject({ Bucket, Key })).Body.transformToString()];
     return Object.fromEntries(await Promise.all((await this.listing(Bucket)).map(read)));
+  }
+
+  /** The bytes of one object. */
+  async bytes(Bucket, Key) {
+    return (await this.s3.getObject({ Bucket, Key })).Body.transformToByteArray();
+  }
+
+  /** The executions of the only state machine. */
+  async executions() {
+    const [{ stateMachineArn }] = (await this.stepFunctions.listStateMachines({})).stateMachines;
+    const { executions } = await this.stepFunctions.listExecutions({ stateMachineArn });
+    return Promise.all(executions.map(({ executionArn }) => this.stepFunctions.describeExecution({ executionArn })));
   }
 
   async markers(Bucket) {
