@@ -16,6 +16,7 @@ pub struct Owner {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[allow(clippy::manual_non_exhaustive, reason = "programs for release 0.1 match every variant")]
 pub enum OwnerKind {
     Declared,
     /// `departing`: its own Delete may be running, or about to.

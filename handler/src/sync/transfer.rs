@@ -25,7 +25,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, OnceLock};
 use std::time::Duration;
 
-use tokio::sync::{Semaphore, watch};
+use tokio::sync::{Semaphore, SemaphorePermit, watch};
 use tokio::task::JoinSet;
 use tokio::time::{Instant, sleep, sleep_until, timeout};
 
@@ -42,7 +42,7 @@ use self::stream::Lane;
 pub(crate) use self::tagger::Tagger;
 pub use self::uploads::OpenUploads;
 use super::Remote;
-use crate::cloud::{Algorithm, Bucket, Fault, Headers};
+use crate::cloud::{Algorithm, Bucket, Fault, Headers, MIB};
 use crate::properties::{Deployment, Rewrite};
 use crate::release::{HeaderProof, Plan};
 use crate::run::{Context, Error, Notice, Partial, Phase, Progress, Result, lock};
@@ -51,7 +51,7 @@ use crate::run::{Context, Error, Notice, Partial, Phase, Progress, Result, lock}
 const DRAIN: Duration = Duration::from_secs(3);
 
 /// Each connection that reads keeps a buffer of its own, outside the budget.
-const READS: usize = 12;
+const READS: u64 = 12;
 
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Options {
@@ -159,7 +159,7 @@ impl Transfer {
         Self {
             budget: Budget::new(cx.memory.budget()),
             slots: Semaphore::new(cx.memory.concurrency()),
-            reads: Semaphore::new(READS),
+            reads: Semaphore::new(READS as usize),
             gate: watch::Sender::new(None),
             failure: watch::Sender::new(None),
             opaque: OnceLock::new(),
@@ -348,6 +348,13 @@ impl Transfer {
             return Err(progress.summary(succeeded, self.order.len() as u64 - succeeded - progress.failed));
         }
         Ok(())
+    }
+
+    /// Waits for the turn to read `range`. A long read counts as several, one for each MiB: reads that share the link all
+    /// end late, and no write could begin before that.
+    async fn turn_to_read(&self, range: &Range<u64>) -> Result<Option<SemaphorePermit<'_>>> {
+        let turn = self.reads.acquire_many(((range.end - range.start) / MIB).clamp(1, READS / 2) as u32).await;
+        self.proceed().map(|()| turn.ok())
     }
 
     /// Whether new work may start. Work that may not is left unsettled.

@@ -45,13 +45,13 @@ impl Algorithm {
     }
 
     pub(super) fn of(self, blob: &Blob) -> Checksum {
-        let digest = match self {
+        let digest = super::memo::digest(self.name(), blob, || match self {
             Self::Crc32 => digest::<Crc32>(blob),
             Self::Crc32c => digest::<Crc32c>(blob),
             Self::Crc64Nvme => digest::<Crc64Nvme>(blob),
             Self::Sha1 => digest::<Sha1>(blob),
             Self::Sha256 => digest::<Sha256>(blob),
-        };
+        });
         Checksum { algorithm: self, digest, parts: None }
     }
 }

@@ -26,10 +26,31 @@ pub(super) fn recall(body: Blob) -> (Blob, Vec<u8>) {
     }
     let bytes = body.to_bytes();
     let mut known = KNOWN.locked();
-    let alike = known.entry((bytes.len(), [&bytes[..32], &bytes[bytes.len() - 32..]].concat())).or_default();
-    let at = alike.iter().position(|(earlier, _)| *earlier == bytes).unwrap_or_else(|| {
-        alike.push((bytes, md5(&body)));
-        alike.len() - 1
-    });
+    let alike = known.entry((bytes.len(), ends(&bytes))).or_default();
+    let at = alike
+        .iter()
+        .position(|(earlier, _)| earlier.as_ptr() == bytes.as_ptr() || *earlier == bytes)
+        .unwrap_or_else(|| {
+            alike.push((bytes, md5(&body)));
+            alike.len() - 1
+        });
     (alike[at].0.clone().into(), alike[at].1.clone())
+}
+
+/// Computes a checksum of `body` only once, if that is a body which [`recall`] has returned.
+pub(super) fn digest(algorithm: &'static str, body: &Blob, compute: impl FnOnce() -> Vec<u8>) -> Vec<u8> {
+    static DIGESTS: LazyLock<Mutex<HashMap<Place, Vec<u8>>>> = LazyLock::new(Mutex::default);
+    let ([bytes], true) = (body.chunks(), body.len() >= SMALLEST) else { return compute() };
+    let is_it = |(known, _): &(Bytes, _)| known.as_ptr() == bytes.as_ptr();
+    if !KNOWN.locked().get(&(bytes.len(), ends(bytes))).is_some_and(|alike| alike.iter().any(is_it)) {
+        return compute();
+    }
+    DIGESTS.locked().entry((algorithm, bytes.as_ptr().addr(), bytes.len())).or_insert_with(compute).clone()
+}
+
+/// An algorithm, and the address and length of a known body. Such a body is never freed.
+type Place = (&'static str, usize, usize);
+
+fn ends(bytes: &[u8]) -> Vec<u8> {
+    [&bytes[..32], &bytes[bytes.len() - 32..]].concat()
 }

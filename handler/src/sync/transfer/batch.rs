@@ -106,8 +106,7 @@ async fn read_and_write(files: Vec<File<'_>>) {
 }
 
 async fn read(file: &File<'_>, range: Range<u64>) -> Result<Bytes> {
-    let _turn = file.transfer.reads.acquire().await;
-    file.transfer.proceed()?;
+    let _turn = file.transfer.turn_to_read(&range).await?;
     if range.is_empty() { Ok(Bytes::new()) } else { Ok(file.plan.data(file.at).read(range).await?) }
 }
 

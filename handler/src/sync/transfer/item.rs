@@ -9,7 +9,6 @@ use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
-use tokio::sync::Semaphore;
 
 use super::file::File;
 use super::{Options, Transfer, Work};
@@ -20,9 +19,6 @@ use crate::sync::Remote;
 
 /// The results of all items together must fit in the output of their execution.
 const REASON_BYTES: usize = 500;
-
-/// An item is short, and with more reads at once its first write would wait for them all.
-const READS: usize = 4;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub(super) enum Task {
@@ -96,7 +92,6 @@ impl Item {
                 }
             }
         }
-        transfer.reads = Semaphore::new(READS);
         let shares = self.shares.iter().map(|share| (share.position, share.parts.clone())).collect();
         transfer.assignment = Some(Assignment { shares, outcomes: Mutex::default() });
         let transfer = Arc::new(transfer);

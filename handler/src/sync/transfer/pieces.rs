@@ -207,8 +207,7 @@ impl Pieces<'_> {
         let grains = (size + unpacking).min(self.lane.bytes) / GRAIN;
         let mut room = self.room.acquire_many(grains as u32).await.map_err(|it| Error::Internal(it.to_string()))?;
         let packed = {
-            let _turn = transfer.reads.acquire().await;
-            transfer.proceed()?;
+            let _turn = transfer.turn_to_read(&range).await?;
             file.plan.source(file.at).read(range).await?
         };
         let (body, checksum) = match self.row(number) {

@@ -55,6 +55,9 @@ struct Arguments {
     /// The runs that each median is taken from. The CDK handler, TLS and the parts about size run once
     #[arg(long, default_value_t = 3)]
     rounds: usize,
+    /// The size of the function in the parts lambda and million, up to that of one core
+    #[arg(long, default_value_t = 1_024, value_parser = clap::value_parser!(u32).range(128..=1_769))]
+    megabytes: u32,
     /// Leave out the CDK handler, which takes most of the time
     #[arg(long)]
     quick: bool,
@@ -66,11 +69,12 @@ fn main() -> Result<()> {
     std::fs::create_dir_all(scratch())?;
     for part in parts {
         let mut table = Table::default();
-        let Arguments { rounds, quick, .. } = arguments;
+        let Arguments { rounds, quick, megabytes, .. } = arguments;
+        let lambda = Sandbox { memory_mb: megabytes, is_limited: true };
         match part {
             Part::Lambda => {
-                compare(&mut table, (&over_tls(), Sandbox::LAMBDA), rounds, !quick)?;
-                stored_entry(&mut table, rounds)?;
+                compare(&mut table, (&over_tls(), lambda), rounds, !quick)?;
+                stored_entry(&mut table, lambda, rounds)?;
             }
             Part::Compare => compare(&mut table, (&store(), Sandbox::ONE_CORE), rounds, false)?,
             Part::Tls => compare(&mut table, (&over_tls(), Sandbox::ONE_CORE), 1, false)?,
@@ -78,7 +82,7 @@ fn main() -> Result<()> {
             Part::Startup => startup(&mut table, rounds, quick)?,
             Part::Memory => memory(&mut table, rounds)?,
             Part::Scale => scale::in_the_smallest_function(&mut table)?,
-            Part::Million => scale::one_edit_in_a_million(&mut table)?,
+            Part::Million => scale::one_edit_in_a_million(&mut table, lambda)?,
             Part::Workers => scale::workers(&mut table)?,
             Part::Throttle => throttle(&mut table, rounds)?,
         }
@@ -127,13 +131,13 @@ fn compare(table: &mut Table, (store, sandbox): (&Options, Sandbox), rounds: usi
     Ok(())
 }
 
-fn stored_entry(table: &mut Table, rounds: usize) -> Result<()> {
+fn stored_entry(table: &mut Table, sandbox: Sandbox, rounds: usize) -> Result<()> {
     let site = Site::film();
     let zip = site.stored();
     Deployer::new(over_tls(), ours(), Sandbox::ONE_CORE).deploy(&zip)?;
     for _ in 0..rounds {
         for (tool, program) in [(OURS, ours()), (FIRST, first_release())] {
-            let sample = Deployer::new(over_tls(), program, Sandbox::LAMBDA).deploy_and_check(&site, &zip)?;
+            let sample = Deployer::new(over_tls(), program, sandbox).deploy_and_check(&site, &zip)?;
             table.add("One stored 512 MiB file: create", tool, sample);
         }
     }

@@ -78,7 +78,7 @@ impl Table {
         format!(
             "<svg xmlns=\"http://www.w3.org/2000/svg\" width=\"730\" height=\"{}\" font-family=\"sans-serif\" font-size=\"12\">\n\
              <rect width=\"100%\" height=\"100%\" fill=\"white\"/>\n\
-             <text x=\"12\" y=\"22\" font-size=\"14\">Wall time with the link and the CPU share of a 1,024 MB function, against a local store</text>\n\
+             <text x=\"12\" y=\"22\" font-size=\"14\">Wall time with the link and the CPU share of a Lambda function, against a local store</text>\n\
              {body}</svg>\n",
             y + 14
         )

@@ -35,9 +35,6 @@ pub struct Sandbox {
 impl Sandbox {
     pub const ONE_CORE: Self = Self::free(ONE_CORE_MB);
 
-    /// The provider's default size.
-    pub const LAMBDA: Self = Self { memory_mb: 1_024, is_limited: true };
-
     pub const fn free(memory_mb: u32) -> Self {
         Self { memory_mb, is_limited: false }
     }

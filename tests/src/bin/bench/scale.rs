@@ -27,12 +27,12 @@ pub fn in_the_smallest_function(table: &mut Table) -> Result<()> {
 }
 
 /// The files are put into the store directly, since S3 would take five minutes to have them written.
-pub fn one_edit_in_a_million(table: &mut Table) -> Result<()> {
+pub fn one_edit_in_a_million(table: &mut Table, sandbox: Sandbox) -> Result<()> {
     let site = Site::of_texts(1_000_000, 100..=500);
     let edited = site.edited();
     let zips = [site.zip()?, edited.zip()?];
     for (tool, program) in [(OURS, ours()), (FIRST, first_release())] {
-        let mut deployer = Deployer::new(over_tls(), program, Sandbox::LAMBDA);
+        let mut deployer = Deployer::new(over_tls(), program, sandbox);
         let props = |zip| {
             Props::from_keys(&[deployer.aws.upload(zip)]).set("SystemMetadata", json!({ "content-type": "text/plain" }))
         };
