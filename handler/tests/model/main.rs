@@ -56,14 +56,14 @@ fn explore(seeds: impl IntoIterator<Item = u64>) -> BTreeMap<&'static str, u64> 
 fn seeds() -> Range<u64> {
     let number = |name, default| std::env::var(name).map_or(default, |text| text.parse().expect(name));
     let first = number("MODEL_SEED", 0);
-    first..first + number("MODEL_HISTORIES", 300)
+    first..first + number("MODEL_HISTORIES", 500)
 }
 
 #[test]
 fn random_histories_keep_every_promise() {
     let checks = explore(seeds());
     println!("{checks:#?}");
-    if seeds().count() >= 300 {
+    if seeds().count() >= 500 {
         assert_eq!(checks.len(), 21, "a promise was never put to the test");
     }
 }

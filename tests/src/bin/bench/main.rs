@@ -42,7 +42,7 @@ enum Part {
     Scale,
     /// One edit among a million files
     Million,
-    /// One function against 8 and 32 workers, on links that are scaled down
+    /// 8 and 32 workers, on links that are scaled down
     Workers,
     /// A store that takes 3,500 writes a second
     Throttle,

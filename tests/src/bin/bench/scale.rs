@@ -52,16 +52,16 @@ pub fn one_edit_in_a_million(table: &mut Table, sandbox: Sandbox) -> Result<()> 
     Ok(())
 }
 
+/// They are to be held against the time that one such link needs for the bytes, which no single function can beat.
 pub fn workers(table: &mut Table) -> Result<()> {
     let site = Site::of_texts(640, MIB * 3 / 4..=MIB * 3 / 4);
     let zip = site.zip()?;
-    for (tool, count) in [("32 workers", 32), ("8 workers", 8), ("One function", 0)] {
+    for (tool, count) in [("32 workers", 32), ("8 workers", 8)] {
         let aws = Testbed::with(over_tls());
         let config =
             FunctionConfig { link: Some(SCALED_LINK), timeout: Duration::from_secs(900), ..FunctionConfig::default() };
         // The least that pays is scaled down with the link.
-        let function =
-            if count == 0 { aws.function(config) } else { aws.function_with_workers(config, count, 8 * MIB).0 };
+        let (function, _) = aws.function_with_workers(config, count, 8 * MIB);
         let outcome =
             aws.stack_with("bench", &function).deploy(Props::from_keys(&[aws.upload(zip.clone())])).assert_success();
         site.check(&aws.site())?;
