@@ -44,8 +44,12 @@ impl HiddenOwners {
 }
 
 /// System tags do not count toward the limit.
+fn own_tags(tags: &Tags) -> usize {
+    tags.keys().filter(|key| !key.starts_with("aws:")).count()
+}
+
 pub(super) fn free_tags(tags: &Tags) -> usize {
-    MAX_TAGS.saturating_sub(tags.keys().filter(|key| !key.starts_with("aws:")).count())
+    MAX_TAGS.saturating_sub(own_tags(tags))
 }
 
 pub(crate) fn has_room_for_claim(tags: &Tags) -> bool {
@@ -61,7 +65,8 @@ pub async fn change_markers(bucket: &dyn Bucket, caller: &str, change: &TagChang
     let tags = bucket.tags().await?;
     let added = change.set.iter().filter(|(key, _)| !tags.contains_key(key)).count();
     let removed = change.remove.iter().filter(|key| tags.contains_key(*key)).count();
-    if free_tags(&tags) > 0 || tags.contains_key(OVERFLOW) || removed <= added {
+    let frees_one = own_tags(&tags) + added < MAX_TAGS + removed;
+    if free_tags(&tags) > 0 || tags.contains_key(OVERFLOW) || !frees_one {
         return change_tags(bucket, caller, change).await;
     }
     let set = Some((OVERFLOW.to_owned(), UNRECORDED.to_owned()));

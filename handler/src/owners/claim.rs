@@ -181,14 +181,15 @@ impl ClaimWriter<'_> {
             }
             own => change.remove.extend(own.map(|own| own.tag)),
         }
-        if let Some(refusal) = self.change(change).await? {
+        if let Some(refusal) = self.change(change.clone()).await? {
             return Ok(Some(refusal));
         }
         if markers.iter().all(|marker| !of_stack(marker) || marker.key.hash == self.me.hash) {
             return Ok(None);
         }
         match self.bucket.tags().await {
-            Ok(tags) => self.remove(idle_guards(&tags, &self.me.stack)).await,
+            // The reply may not show the change yet.
+            Ok(tags) => self.remove(idle_guards(&change.applied_to(&tags), &self.me.stack)).await,
             Err(error) if error.is_transient() => Err(error.into()),
             Err(error) => Ok(Some(error.to_string())),
         }

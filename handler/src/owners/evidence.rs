@@ -9,7 +9,8 @@ use tokio::time::{Instant, sleep, timeout};
 
 use super::monitor::{is_unavailable, read_stack};
 use super::{
-    Identity, Liveness, Marker, OtherStacks, OwnerKind, Owners, OwnershipSnapshot, StackMonitor, StackPhase, Timing,
+    Claim, Identity, Liveness, Marker, OtherStacks, OwnerKind, Owners, OwnershipSnapshot, StackMonitor, StackPhase,
+    Timing,
 };
 use crate::cloud::{Arn, Bucket, CallResult, Cloud, Event, StackResource, Tags};
 use crate::properties::Scope;
@@ -118,9 +119,9 @@ impl<'a> Evidence<'a> {
     async fn read_once(&self, bucket: &dyn Bucket, me: &Identity, max_age: Duration) -> Result<OwnershipSnapshot> {
         let tags = async { read_tags(bucket).await.map(|tags| (tags, Instant::now())) };
         let ((mut tags, read_at), mut stack) = tokio::try_join!(tags, self.own_stack.stack(max_age))?;
-        // A claim that has come or gone since the stack was read would not match its resource's status.
+        // A claim that has come, gone or begun to leave since the stack was read would not match its resource's status.
         let earlier = std::mem::replace(&mut *lock(&self.last_tags), tags.clone().unwrap_or_default());
-        if !max_age.is_zero() && tags.as_ref().is_ok_and(|tags| !tags.keys().eq(earlier.keys())) {
+        if !max_age.is_zero() && tags.as_ref().is_ok_and(|tags| !presence(tags).eq(presence(&earlier))) {
             stack = self.own_stack.stack(Duration::ZERO).await?;
         }
         if read_at.elapsed() > self.timing.fresh() {
@@ -134,10 +135,10 @@ impl<'a> Evidence<'a> {
     }
 
     /// Adds the dead claims of the event's stack to `snapshot`. Returns those that only look dead: while a stack makes
-    /// resources, a stale list of them lacks the newest.
+    /// resources, and just after, a stale list of them lacks the newest.
     fn note_dead(&self, snapshot: &mut OwnershipSnapshot, me: &Identity) -> Vec<Marker> {
         let Some(stack) = &snapshot.stack else { return Vec::new() };
-        let may_lag = matches!(stack.phase(), StackPhase::Forward | StackPhase::UpdateRollback);
+        let may_lag = matches!(stack.phase(), StackPhase::Forward | StackPhase::Cleanup | StackPhase::UpdateRollback);
         let (suspects, dead): (Vec<_>, Vec<_>) = snapshot.gone_from_own_stack(me).into_iter().partition(|marker| {
             let is_past = marker.claim.as_ref().is_some_and(|claim| claim.leaving || me.made(claim));
             may_lag && !is_past && stack.holder(&marker.key.hash).is_none() && !snapshot.dead.contains(&marker.tag)
@@ -145,6 +146,11 @@ impl<'a> Evidence<'a> {
         snapshot.dead.extend(dead.into_iter().map(|marker| marker.tag));
         suspects
     }
+}
+
+/// The key of each tag, and whether it is a claim that is leaving.
+fn presence(tags: &Tags) -> impl Iterator<Item = (&String, bool)> {
+    tags.iter().map(|(key, value)| (key, Claim::parse(value).is_some_and(|claim| claim.leaving)))
 }
 
 /// The outer error is one that may pass. The inner one lasts, and is itself evidence.

@@ -2,8 +2,8 @@
 
 use super::decide::{goes_too, is_undoing};
 use super::{
-    Coverage, Deletion, Held, Identity, Neighbours, OwnStack, Owners, OwnershipSnapshot, PhysicalId, Pruning,
-    may_prune, spared_owners,
+    Coverage, Deletion, Held, Identity, Neighbours, OwnStack, Owners, OwnershipSnapshot, PhysicalId, Pruning, Record,
+    SharedKey, may_prune, spared_owners,
 };
 use crate::cloud::Prefix;
 use crate::properties::Deployment;
@@ -40,6 +40,10 @@ pub(crate) struct KeyRules {
     /// How sure it is that the deployment did write the keys that are called its own.
     held: Held,
     check_bytes: bool,
+    /// The request may be a cancelled Update, which must not take its owner off a record behind the rollback's back.
+    may_be_cancelled: bool,
+    /// The claim hashes of the owners that go in the same deletion.
+    going: Vec<String>,
     /// The prefix in the same bucket that an Update is leaving.
     leaving: Option<Prefix>,
 }
@@ -57,8 +61,9 @@ impl KeyRules {
             Pruning::Stale => (Reach::All, true),
             Pruning::Previous { check_bytes, because } => (Reach::Own { because }, check_bytes),
         };
-        let held = if snapshot.stack.as_ref().is_none_or(OwnStack::rolls_back) { Held::Perhaps } else { Held::Yes };
-        Self { reach, neighbours, held, check_bytes, leaving }.narrowed()
+        let may_be_cancelled = snapshot.stack.as_ref().is_none_or(OwnStack::rolls_back);
+        let held = if may_be_cancelled { Held::Perhaps } else { Held::Yes };
+        Self { reach, neighbours, held, check_bytes, may_be_cancelled, going: Vec::new(), leaving }.narrowed()
     }
 
     pub fn of_deletion(
@@ -88,7 +93,21 @@ impl KeyRules {
             }
         }
         let held = if is_undoing(id, snapshot) { Held::Perhaps } else { Held::Yes };
-        Self { reach, neighbours, held, check_bytes: false, leaving: None }.narrowed()
+        let mut going = snapshot.markers();
+        going.retain(|marker| owners.others.iter().any(|owner| owner.name == marker.tag && goes_too(owner, snapshot)));
+        let going = going.into_iter().map(|marker| marker.key.hash).collect();
+        Self { reach, neighbours, held, check_bytes: false, may_be_cancelled: false, going, leaving: None }.narrowed()
+    }
+
+    /// Decides about a key by the record that it was `found` with.
+    pub fn release(&self, key: &str, found: Option<Record>, held: Held) -> SharedKey {
+        let lists = |hash: &String| found.as_ref().is_some_and(|record| record.lists(hash));
+        // An owner that goes too must find its record as it would if it went first.
+        let is_anothers = !lists(&self.neighbours.me.hash) && self.going.iter().any(lists);
+        match self.neighbours.release(key, found, held) {
+            SharedKey::Keep(why, _) if self.may_be_cancelled || is_anothers => SharedKey::Keep(why, None),
+            verdict => verdict,
+        }
     }
 
     /// A hidden owner counts as one at the root. There, reading the record of every key would cost too much.

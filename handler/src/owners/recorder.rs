@@ -169,6 +169,10 @@ impl Tagger for KeyRecorder {
         self.neighbours().is_shared(key)
     }
 
+    fn doubts_record(&self, key: &str) -> bool {
+        !self.may_record(key) && self.plan.find_key(key).is_ok_and(|at| self.held[at] == Held::No)
+    }
+
     fn refused(&self, error: &CallError) {
         self.refusal.get_or_init(|| error.clone());
     }

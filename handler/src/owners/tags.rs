@@ -4,11 +4,14 @@ use std::time::Duration;
 
 use tokio::time::{Instant, sleep};
 
-use super::{Claim, Coverage, Marker};
+use super::{Claim, Coverage, Marker, Timing};
 use crate::cloud::{Bucket, CallError, CallResult, Fault, Tags};
 
 /// The least time that another writer is given to get from its reading to its write.
 const WRITE_GAP: Duration = Duration::from_millis(100);
+
+/// How often a reading that may be stale is repeated before all tags are written by it.
+const REREADS: u32 = 4;
 
 #[derive(Clone, Debug, Default)]
 pub struct TagChange {
@@ -25,7 +28,16 @@ impl TagChange {
         self.set.as_ref().is_some_and(|(key, _)| key == tag)
     }
 
-    fn applied_to(&self, tags: &Tags) -> Tags {
+    /// Whether `tags` lack one that was there before: one that is still to be removed, or one of those `written` back.
+    fn is_surprised_by(&self, tags: &Tags, written: &Option<Tags>) -> bool {
+        let is_done = self.applied_to(tags) == *tags;
+        match written {
+            None => is_done && !self.remove.is_empty(),
+            Some(written) => !is_done && written.keys().any(|key| !tags.contains_key(key) && !self.sets(key)),
+        }
+    }
+
+    pub(super) fn applied_to(&self, tags: &Tags) -> Tags {
         let mut tags = tags.clone();
         tags.retain(|key, _| !self.remove.contains(key));
         // Two copies of one request can disagree on what they found, and must not keep undoing each other.
@@ -75,10 +87,10 @@ async fn change_by_key(bucket: &dyn Bucket, caller: &str, change: &TagChange) ->
 /// starts from a fresh reading, and only a reading counts as success. Where the bucket shows other claims, that reading
 /// waits until a writer that read before our write has had the time to make its own.
 async fn merge(bucket: &dyn Bucket, change: &TagChange) -> CallResult<()> {
-    let (first, mut attempts, mut failure) = (Instant::now(), 0, None);
+    let (first, mut attempts, mut failure, mut written) = (Instant::now(), 0, None, None);
     loop {
-        let began = Instant::now();
-        let present = bucket.tags().await?;
+        let is_doubted = |tags: &Tags| first.elapsed() < Timing::FULL.lag() && change.is_surprised_by(tags, &written);
+        let (began, present) = read_again_while(bucket, is_doubted).await?;
         let wanted = change.applied_to(&present);
         if wanted == present {
             return Ok(());
@@ -96,9 +108,21 @@ async fn merge(bucket: &dyn Bucket, change: &TagChange) -> CallResult<()> {
         if Marker::all(&wanted).iter().any(|marker| marker.claim.is_some() && !change.sets(&marker.tag)) {
             sleep((2 * began.elapsed()).clamp(WRITE_GAP, 10 * WRITE_GAP)).await;
         }
-        attempts += 1;
+        (attempts, written) = (attempts + 1, Some(wanted));
         if attempts > 1 {
             pause(attempts).await;
+        }
+    }
+}
+
+/// Returns the last of a few readings, and when it began.
+async fn read_again_while(bucket: &dyn Bucket, is_doubted: impl Fn(&Tags) -> bool) -> CallResult<(Instant, Tags)> {
+    let mut pauses = (0..REREADS).map(|number| WRITE_GAP * (1 << number));
+    loop {
+        let (began, tags) = (Instant::now(), bucket.tags().await?);
+        match pauses.next().filter(|_| is_doubted(&tags)) {
+            Some(pause) => sleep(pause).await,
+            None => return Ok((began, tags)),
         }
     }
 }

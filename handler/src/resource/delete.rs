@@ -14,7 +14,7 @@ use crate::cloud::{Bucket, Destination, Fault};
 use crate::owners::{
     ClaimWriter, Deletion, Identity, KeyRules, Owners, OwnershipSnapshot, PhysicalId, Reach, StackPhase, may_delete,
 };
-use crate::properties::{Deployment, Filter, OnExisting, Strictness, bucket_of, destination_of};
+use crate::properties::{Deployment, Filter, OnExisting, Scope, Strictness, bucket_of, destination_of};
 use crate::release::{Plan, Previous};
 use crate::run::{Error, Result, lock};
 use crate::sync::Candidates;
@@ -62,7 +62,13 @@ impl Departure<'_> {
             snapshot = self.snapshot().await?;
         }
         // The claim has to stay, and the files have to be listed, until no worker of a cancelled request can write.
-        if self.run.wait_for_earlier_workers(snapshot.stack.as_ref().is_none_or(|stack| stack.rolls_back())).await {
+        let may_undo = snapshot.stack.as_ref().is_none_or(|stack| stack.rolls_back());
+        // CloudFormation makes up the id of a Create that it has cancelled, and that one may still start its workers.
+        let may_start = may_undo && matches!(self.id, PhysicalId::Foreign(_)) && self.run.has_workers();
+        if may_start {
+            sleep(self.run.timing.settle()).await;
+        }
+        if self.run.wait_for_earlier_workers(may_undo).await || may_start {
             snapshot = self.snapshot().await?;
         }
         let mut retains = true;
@@ -74,7 +80,11 @@ impl Departure<'_> {
             }
             if !deployment.retain {
                 let prefix = &self.me.destination.prefix;
-                self.run.evidence.check_claims(&mut snapshot, &self.me, |scope| scope.is(prefix)).await;
+                // Whether two of one stack leave their files to each other depends on every owner that overlaps them.
+                let has_twin =
+                    Owners::of(&snapshot, &self.me).others.iter().any(|it| it.same_stack && it.scope.is(prefix));
+                let matters = |scope: &Scope| if has_twin { scope.may_overlap(prefix) } else { scope.is(prefix) };
+                self.run.evidence.check_claims(&mut snapshot, &self.me, matters).await;
             }
             let mut verdict = self.verdict(deployment, &snapshot);
             if let (Deletion::Contested(_), Some(own)) = (&verdict, Owners::of(&snapshot, &self.me).own_claim) {

@@ -34,12 +34,16 @@ pub struct DestinationClaim<'a> {
 struct Marking {
     /// What the last attempt to write a claim led to.
     claim: Option<ClaimResult>,
+    /// When it added the claim, or the overflow marker in its place.
+    claimed_at: Option<Instant>,
     /// What the marker is to state of the deployment's records.
     coverage: Coverage,
     /// Every neighbour that a reading has shown.
     seen: Vec<Neighbour>,
     /// A reading has shown the resource as deployed under this id. A later one that lacks it is stale.
     was_listed: bool,
+    /// The status by which a reading has shown that the stack is past this request.
+    passed: Option<String>,
 }
 
 impl<'a> DestinationClaim<'a> {
@@ -107,12 +111,15 @@ impl<'a> DestinationClaim<'a> {
     pub fn still_wanted(&self, snapshot: &OwnershipSnapshot) -> Result<()> {
         self.run.stack().still_wanted()?;
         let holder = snapshot.stack.as_ref().and_then(|stack| stack.holder(&self.me.hash)).filter(|_| self.is_new);
-        lock(&self.marking).was_listed |= holder.is_some_and(|holder| holder.state() == ResourceState::Deployed);
-        match holder {
-            Some(holder) if matches!(holder.state(), ResourceState::Deployed | ResourceState::Deleted) => {
-                Err(Error::Cancelled(format!("past this request (the resource is {})", holder.status)))
-            }
-            _ => Ok(()),
+        let marking = &mut *lock(&self.marking);
+        if let Some(holder) = holder.filter(|it| matches!(it.state(), ResourceState::Deployed | ResourceState::Deleted))
+        {
+            marking.was_listed |= !holder.is_deleted();
+            marking.passed = Some(holder.status.clone());
+        }
+        match &marking.passed {
+            Some(status) => Err(Error::Cancelled(format!("past this request (the resource is {status})"))),
+            None => Ok(()),
         }
     }
 
@@ -289,10 +296,24 @@ impl<'a> DestinationClaim<'a> {
         if self.is_new && is_short && owners.own_claim.is_none() && snapshot.dead.is_empty() {
             self.run.evidence.find_dead_claim(&mut snapshot, &self.me).await;
         }
+        if self.is_new && owners.own_claim.is_none() && lock(&self.marking).claim.is_none() {
+            // There would be no time to use the claim, nor to withdraw it.
+            self.run.cx.deadline.check()?;
+        }
         self.run.with_checkpoint(|checkpoint| checkpoint.added_claim |= owners.own_claim.is_none());
         let result = self.writer().write_claim(&snapshot, &claim, coverage, self.me.cdk_type || for_cdk).await?;
-        lock(&self.marking).claim = Some(result.clone());
+        let marking = &mut *lock(&self.marking);
+        let has_marked = is_short || matches!(result, ClaimResult::Claimed(_));
+        if has_marked && owners.own_claim.is_none() && marking.claim.is_none() {
+            marking.claimed_at = Some(Instant::now());
+        }
+        marking.claim = Some(result.clone());
         Ok(Some(result))
+    }
+
+    /// From when every reply shows the claim, if this invocation has added it.
+    pub fn claim_shows_from(&self) -> Option<Instant> {
+        lock(&self.marking).claimed_at.map(|time| time + self.run.timing.lag())
     }
 
     /// A resource of the CDK's handler whose Delete would empty the prefix that this Create takes over.
@@ -338,7 +359,16 @@ impl<'a> DestinationClaim<'a> {
         };
         let (bucket, me) = (cloud.bucket(&access), Identity::new(event, &PhysicalId::parse(id), left.clone(), None));
         let writer = ClaimWriter { bucket: bucket.as_ref(), me: &me };
-        let snapshot = self.run.evidence.read(bucket.as_ref(), &me, Duration::ZERO).await?;
+        let read = || self.run.evidence.read(bucket.as_ref(), &me, Duration::ZERO);
+        let mut snapshot = read().await?;
+        // Writing the new claim may have lost the old one, which only a reading that shows the new one can tell.
+        let lacks_new_claim =
+            |it: &OwnershipSnapshot| it.markers().iter().all(|marker| marker.key.hash != self.me.hash);
+        let shows_from = self.claim_shows_from().filter(|_| self.leaving().is_some());
+        while shows_from.is_some_and(|time| Instant::now() < time) && lacks_new_claim(&snapshot) {
+            sleep(self.run.timing.fresh() / 4).await;
+            snapshot = read().await?;
+        }
         if self.run.stack().still_wanted().is_err() {
             return Ok(());
         }

@@ -89,7 +89,7 @@ impl Verdict {
             Treatment::Delete => Self::delete(false),
             Treatment::DeleteIfIntact => Self::delete(true),
             Treatment::Keep(why) => Self::keep(why),
-            Treatment::ReadRecord(held) => match rules.neighbours.release(key, tags.record(), held) {
+            Treatment::ReadRecord(held) => match rules.release(key, tags.record(), held) {
                 SharedKey::Delete => Self::delete(false),
                 SharedKey::DeleteIfIntact => Self::delete(true),
                 SharedKey::Keep(why, record) => {

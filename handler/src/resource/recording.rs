@@ -8,7 +8,7 @@ use std::collections::HashSet;
 use std::sync::Arc;
 
 use futures::future::{join_all, try_join_all};
-use tokio::time::{Instant, sleep};
+use tokio::time::{Instant, sleep_until};
 
 use super::prepare::Prepared;
 use crate::owners::{Checked, Coverage, Held, Neighbour, Neighbours, OwnershipSnapshot};
@@ -128,6 +128,7 @@ async fn wait_for_neighbours(prepared: &Prepared<'_>, neighbours: &Neighbours, p
     let near =
         neighbours.list.iter().filter(|other| positions.iter().any(|&at| other.scope.holds(&prepared.plan.key(at))));
     let stacks: HashSet<_> = near.map(|other| other.other_stack.as_deref()).collect();
+    let is_near = !stacks.is_empty();
     if !must_wait && stacks.contains(&None) {
         must_wait = run.stack().stack(Default::default()).await?.is_none_or(|stack| {
             let mut others = stack.rows().filter(|row| row.logical_id != me.logical_id && me.is_deployment(row));
@@ -138,8 +139,11 @@ async fn wait_for_neighbours(prepared: &Prepared<'_>, neighbours: &Neighbours, p
         let asking = stacks.into_iter().flatten().map(|stack| run.evidence.other_stacks.was_idle(stack, since));
         must_wait = join_all(asking.collect::<Vec<_>>()).await.contains(&false);
     }
-    if must_wait {
-        sleep(run.timing.settle()).await;
+    // A neighbour that is at rest may begin at any moment, and miss a claim that is new.
+    let unseen_until = prepared.claim.claim_shows_from().filter(|_| is_near).map(|time| time + run.timing.fresh());
+    let until = if must_wait { Some(Instant::now() + run.timing.settle()) } else { unseen_until };
+    if let Some(until) = until.filter(|until| *until > Instant::now()) {
+        sleep_until(until).await;
         run.stack().ask_if_wanted().await?;
     }
     Ok(())

@@ -82,6 +82,10 @@ impl Run<'_> {
         Executions::of(self.cx.cloud.as_ref(), self.event).filter(|_| self.by_hand.is_none())
     }
 
+    pub(super) fn has_workers(&self) -> bool {
+        self.executions().is_some()
+    }
+
     /// Waits until no worker of an earlier request can write any more. Returns whether there was one.
     pub(super) async fn wait_for_earlier_workers(&self, may_undo: bool) -> bool {
         let Some(executions) = self.executions().filter(|_| self.stack().still_wanted().is_ok()) else { return false };

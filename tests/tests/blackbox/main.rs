@@ -34,6 +34,7 @@ mod replacement;
 mod requests;
 mod responses;
 mod rollback;
+mod shared_histories;
 mod sharing;
 mod skipping;
 mod sources;

@@ -173,6 +173,32 @@ fn a_rollback_has_the_last_word_over_a_late_worker() {
 }
 
 #[test]
+fn the_delete_of_a_cancelled_create_looks_for_workers_only_once_no_more_can_start() {
+    let aws = Testbed::start();
+    let ((stack, _), resource) = (stack_with_workers(&aws, 30), Resource::new("Site", scripts(&aws, "1")));
+    let starting = aws.hold(|call| call.is("StartExecution"));
+    let create = stack.create_event(&resource).send();
+    starting.reached();
+    stack.set_status("ROLLBACK_IN_PROGRESS");
+    let before = aws.call_count();
+    stack.cancellation_event(&resource).answer().assert_success();
+    create.wait().assert_failed(&["cancelled"]);
+    // The Create stops its execution when it learns of the rollback.
+    let calls = aws.calls_since(before).into_iter().map(|call| call.operation);
+    let order = Vec::from_iter(calls.filter(|name| name == "StopExecution" || name == "ListExecutions"));
+    assert_eq!(order, ["StopExecution", "ListExecutions"]);
+}
+
+#[test]
+fn workers_get_no_small_file_that_needs_a_record_because_the_claim_was_refused() {
+    let aws = Testbed::start();
+    aws.deny("s3:PutBucketTagging");
+    stack_with_workers(&aws, 30).0.deploy(scripts(&aws, "1")).assert_success();
+    assert_scripts(&aws, "1");
+    assert_eq!((aws.executions().len(), aws.site().tagged_keys().len()), (0, 6));
+}
+
+#[test]
 fn an_item_writes_nothing_after_its_deadline_or_beside_a_new_owner() {
     let aws = Testbed::start();
     let (mut stack, worker) = stack_with_workers(&aws, 300);

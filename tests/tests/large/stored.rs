@@ -68,5 +68,6 @@ fn under_kms_a_stored_file_is_continued_in_the_next_invocation() {
     let props = from_zip(&aws, stored(&[("film.mp4", &film)]));
     let outcome = aws.stack_with("web", &aws.function(with_timeout(14))).deploy(props).assert_success();
     assert_site(&aws, &[("film.mp4", &film)]);
-    assert_eq!(outcome.calls_to("ListParts").len(), 1);
+    let continued = outcome.calls_to("Invoke")[0].index;
+    assert_eq!(outcome.calls_to("ListParts").iter().filter(|call| call.index > continued).count(), 1);
 }

@@ -68,6 +68,10 @@ impl Transfer {
             let room = INPUT_BYTES.saturating_sub(job.to_string().len());
             let items = self.next_round(executions, positions.clone(), room, &mut left_out).await;
             if items.len() > 1 && self.may_write().await.is_ok() {
+                // Clearing the way may have shown that files need records, as when the claim was refused.
+                if items.iter().flat_map(Item::positions).any(|at| File::new(self, at).is_small_with_record()) {
+                    continue;
+                }
                 let results = executions.run(&self.cx, job, json!(items), self.refusal()).await;
                 if let Some(Err(cause)) = results.iter().find(|result| *takes_over && result.is_err()) {
                     return self.cx.warn(format!("A worker kept failing, so one function writes the files: {cause}"));
@@ -176,7 +180,7 @@ impl File<'_> {
         let is_plain = extent.packing != Packing::Bare && self.plan.growth(self.at).is_none();
         let is_write = matches!(verdict, Verdict::Write(_)) || self.has_begun();
         let fits = match self.is_large() {
-            false => !self.transfer.tagger.as_ref().is_some_and(|tagger| tagger.may_record(&self.key())),
+            false => !self.is_small_with_record(),
             true if self.has_copied_ranges() && (is_write || self.recorded().is_some()) => false,
             true if self.plan.has_part_table(self.at) || (is_write && self.is_stored_in_s3()) => true,
             true => (PART..=LARGEST_STREAM).contains(&extent.size),
@@ -188,6 +192,10 @@ impl File<'_> {
             HeaderProof::Changed => Task::Write,
         };
         (is_plain && fits && (is_write || verdict != Verdict::Keep)).then_some(task)
+    }
+
+    fn is_small_with_record(&self) -> bool {
+        !self.is_large() && self.transfer.tagger.as_ref().is_some_and(|tagger| tagger.may_record(&self.key()))
     }
 
     fn change(&self) -> Change {

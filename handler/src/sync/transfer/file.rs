@@ -153,7 +153,10 @@ impl<'a> File<'a> {
                 tags => tags?,
             };
             self.end_grace_period(&key, &mut head.headers.tags).await?;
-            head.headers.tags.remove(RECORD_TAG);
+            // A record that stays among the tags has the file written, which erases it.
+            if !self.transfer.tagger.as_ref().is_some_and(|tagger| tagger.doubts_record(&key)) {
+                head.headers.tags.remove(RECORD_TAG);
+            }
         }
         Ok(Some(head))
     }

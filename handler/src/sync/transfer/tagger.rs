@@ -16,6 +16,11 @@ pub(crate) trait Tagger: Send + Sync {
     /// Whether [`Self::record_for`] may give `key` a record.
     fn may_record(&self, key: &str) -> bool;
 
+    /// Whether a record on `key` may be that of an owner who does not show yet, and would never learn of this one.
+    fn doubts_record(&self, _key: &str) -> bool {
+        false
+    }
+
     /// Hears that an object could be written only without its record.
     fn refused(&self, error: &CallError);
 }
