@@ -1,7 +1,7 @@
 //! A folder in S3 as a source.
 
 use serde_json::json;
-use testbed::{ASSETS, Fault, Props, SITE, Testbed, noise};
+use testbed::{Fault, Props, SITE, Testbed, noise};
 
 use crate::support::*;
 
@@ -35,9 +35,11 @@ fn its_objects_are_copied_with_filters_rules_and_stages_and_the_rest_is_pruned()
 fn a_large_object_keeps_its_parts_so_that_the_listing_proves_it_unchanged() {
     let aws = Testbed::embedded();
     let film = noise(17 * MIB, 1);
-    let staged = aws.release(&[("film.mp4", &film)]).set("DestinationBucketName", ASSETS).prefix("staging");
+    let origin = aws.create_bucket("other-site");
+    let staged = aws.release(&[("film.mp4", &film)]).set("DestinationBucketName", origin.name()).prefix("staging");
     aws.stack("staging").deploy(staged).assert_success();
-    let (mut stack, props) = (aws.stack("web"), Props::from_keys(&["staging/"]));
+    let (mut stack, props) =
+        (aws.stack("web"), Props::from_keys(&["staging/"]).set("SourceBucketNames", [origin.name()]));
     assert!(bytes_moved(&stack.deploy(&props).assert_success()) < MIB / 8);
     assert_site(&aws, &[("film.mp4", &film)]);
     assert!(bytes_moved(&assert_skipped(&mut stack, &props)) < MIB / 8);
