@@ -46,7 +46,7 @@ pub(crate) use self::object_tags::ObjectTags;
 pub(crate) use self::other_stacks::OtherStacks;
 pub use self::other_stacks::{Liveness, liveness};
 pub(crate) use self::record::{Coverage, Record};
-pub(crate) use self::recorder::{Checked, KeyRecorder};
+pub(crate) use self::recorder::{Checked, KeyRecorder, Unrecorded};
 pub(crate) use self::sharing::{Held, Neighbour, Neighbours, SharedKey};
 pub use self::snapshot::OwnershipSnapshot;
 pub use self::stack::{OwnStack, is_cancelled};

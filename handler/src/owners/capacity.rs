@@ -1,5 +1,6 @@
 //! A bucket takes 50 tags. The last one is kept for a marker that stands for all the owners who got none.
 
+use super::tags::read_again_while;
 use super::{Coverage, OVERFLOW, TagChange, change_tags};
 use crate::cloud::{Bucket, CallResult, Tags};
 
@@ -62,11 +63,13 @@ pub async fn change_markers(bucket: &dyn Bucket, caller: &str, change: &TagChang
     if change.remove.is_empty() {
         return change_tags(bucket, caller, change).await;
     }
-    let tags = bucket.tags().await?;
-    let added = change.set.iter().filter(|(key, _)| !tags.contains_key(key)).count();
-    let removed = change.remove.iter().filter(|key| tags.contains_key(*key)).count();
-    let frees_one = own_tags(&tags) + added < MAX_TAGS + removed;
-    if free_tags(&tags) > 0 || tags.contains_key(OVERFLOW) || !frees_one {
+    let needs_overflow = |tags: &Tags| {
+        let added = change.set.iter().filter(|(key, _)| !tags.contains_key(key)).count();
+        let removed = change.remove.iter().filter(|key| tags.contains_key(*key)).count();
+        free_tags(tags) == 0 && !tags.contains_key(OVERFLOW) && own_tags(tags) + added < MAX_TAGS + removed
+    };
+    // A stale reading must not make it replace an overflow marker that has just been written.
+    if !needs_overflow(&read_again_while(bucket, needs_overflow).await?.1) {
         return change_tags(bucket, caller, change).await;
     }
     let set = Some((OVERFLOW.to_owned(), UNRECORDED.to_owned()));

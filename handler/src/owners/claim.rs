@@ -23,6 +23,12 @@ pub enum ClaimResult {
     Refused(String),
 }
 
+impl ClaimResult {
+    pub(crate) fn is_no_room(&self) -> bool {
+        *self == no_room()
+    }
+}
+
 #[derive(Clone, Copy)]
 pub struct ClaimWriter<'a> {
     pub bucket: &'a dyn Bucket,

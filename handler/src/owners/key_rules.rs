@@ -103,7 +103,7 @@ impl KeyRules {
     pub fn release(&self, key: &str, found: Option<Record>, held: Held) -> SharedKey {
         let lists = |hash: &String| found.as_ref().is_some_and(|record| record.lists(hash));
         // An owner that goes too must find its record as it would if it went first.
-        let is_anothers = !lists(&self.neighbours.me.hash) && self.going.iter().any(lists);
+        let is_anothers = self.going.iter().any(lists);
         match self.neighbours.release(key, found, held) {
             SharedKey::Keep(why, _) if self.may_be_cancelled || is_anothers => SharedKey::Keep(why, None),
             verdict => verdict,

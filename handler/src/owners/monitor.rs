@@ -163,12 +163,13 @@ impl<'a> StackMonitor<'a> {
             return true;
         }
         let kind = self.event.request_type;
+        let is_first_and_late = state.in_rollback.is_none() && self.began.elapsed() > self.timing.fresh();
         let request = RequestState {
             kind,
             logical_id: &self.event.logical_resource_id,
             // The rollback that a Delete saw first may be the one before the operation that sent it.
             in_rollback: state.in_rollback.filter(|_| !(kind == RequestType::Delete && state.unconfirmed)),
-            began: (rereads > 0).then_some(self.began_at),
+            began: (rereads > 0 || is_first_and_late).then_some(self.began_at),
         };
         let is_wanted = is_awaited(request, stack);
         // Deletes are sent after the forward phase, and that phase does not tell whether a rollback has followed.

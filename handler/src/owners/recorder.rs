@@ -21,8 +21,17 @@ const SAMPLE: usize = 32;
 pub(crate) enum Checked {
     Unchanged,
     Joined,
-    /// Another owner has deleted the object.
+    /// Another owner has deleted the object, or has written it without knowing of this one.
     Missing,
+}
+
+/// What to do about an object that has no record.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Unrecorded {
+    Leave,
+    Record,
+    /// It has had one, so someone has replaced it.
+    WriteAgain,
 }
 
 /// Lists a deployment in the records of the keys that it names.
@@ -113,14 +122,16 @@ impl KeyRecorder {
         self.held[at] == Held::Yes && self.neighbours().is_shared(&self.plan.key(at))
     }
 
-    /// Makes sure that the record of `key` lists the deployment. Without `start_records`, a key that has none gets none.
-    pub async fn check(&self, key: &str, start_records: bool) -> Result<Checked> {
+    /// Makes sure that the record of `key` lists the deployment.
+    pub async fn check(&self, key: &str, unrecorded: Unrecorded) -> Result<Checked> {
         let check = async {
             let Some(tags) = ObjectTags::read(self.bucket.as_ref(), key).await? else { return Ok(Checked::Missing) };
             let neighbours = self.neighbours();
             let is_listed = tags.record().map(|record| record.owners.contains(&neighbours.me));
-            if is_listed.unwrap_or(!start_records) {
-                return Ok(Checked::Unchanged);
+            match (is_listed, unrecorded) {
+                (Some(true), _) | (None, Unrecorded::Leave) => return Ok(Checked::Unchanged),
+                (None, Unrecorded::WriteAgain) => return Ok(Checked::Missing),
+                (Some(false), _) | (None, Unrecorded::Record) => {}
             }
             let record = match tags.record() {
                 None if self.began_empty => neighbours.joined(key, None, Held::Yes),

@@ -59,8 +59,8 @@ pub(crate) struct RequestState<'a> {
     pub logical_id: &'a str,
     /// What earlier readings have shown, if there were any.
     pub in_rollback: Option<bool>,
-    /// When this invocation began, in seconds since the epoch. It is given only once a reading has been doubted, so that
-    /// clocks decide nothing in the ordinary case.
+    /// When this invocation began, in seconds since the epoch. It is given only once a reading has been doubted or the
+    /// first has come late, so that clocks decide nothing in the ordinary case.
     pub began: Option<i64>,
 }
 

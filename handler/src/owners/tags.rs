@@ -10,8 +10,11 @@ use crate::cloud::{Bucket, CallError, CallResult, Fault, Tags};
 /// The least time that another writer is given to get from its reading to its write.
 const WRITE_GAP: Duration = Duration::from_millis(100);
 
-/// How often a reading that may be stale is repeated before all tags are written by it.
+/// How often a reading that may be stale is repeated before it is acted on.
 const REREADS: u32 = 4;
+
+/// After so many attempts, a claim is left with the lower coverage that another copy of the request insists on.
+const PATIENCE: u32 = 3;
 
 #[derive(Clone, Debug, Default)]
 pub struct TagChange {
@@ -37,20 +40,31 @@ impl TagChange {
         }
     }
 
+    fn asks_only_more_coverage(&self, tags: &Tags) -> bool {
+        let Some((key, wanted)) = &self.set else { return false };
+        let is_lower = |found: &String| {
+            but_for_findings(found).zip(but_for_findings(wanted)).is_some_and(|(a, b)| a.0 == b.0 && a.1 < b.1)
+        };
+        tags.get(key).is_some_and(is_lower) && self.remove.iter().all(|key| !tags.contains_key(key))
+    }
+
     pub(super) fn applied_to(&self, tags: &Tags) -> Tags {
         let mut tags = tags.clone();
         tags.retain(|key, _| !self.remove.contains(key));
-        // Two copies of one request can disagree on what they found, and must not keep undoing each other.
-        let but_for_findings = |value: &String| {
-            Claim::parse(value).map(|claim| (Claim { found_empty: false, ..claim }, Coverage::of_claim(value)))
-        };
         let is_there = |(key, value): &(String, String)| {
-            tags.get(key).and_then(but_for_findings).is_some_and(|found| Some(found) == but_for_findings(value))
+            tags.get(key)
+                .and_then(|found| but_for_findings(found))
+                .is_some_and(|found| Some(found) == but_for_findings(value))
         };
         let set = self.set.clone().filter(|set| !is_there(set));
         tags.extend(set);
         tags
     }
+}
+
+/// Two copies of one request can disagree on what they found, and must not keep undoing each other.
+fn but_for_findings(value: &str) -> Option<(Claim, Coverage)> {
+    Claim::parse(value).map(|claim| (Claim { found_empty: false, ..claim }, Coverage::of_claim(value)))
 }
 
 /// `caller` is the ARN of something in the caller's account, such as its stack.
@@ -92,7 +106,7 @@ async fn merge(bucket: &dyn Bucket, change: &TagChange) -> CallResult<()> {
         let is_doubted = |tags: &Tags| first.elapsed() < Timing::FULL.lag() && change.is_surprised_by(tags, &written);
         let (began, present) = read_again_while(bucket, is_doubted).await?;
         let wanted = change.applied_to(&present);
-        if wanted == present {
+        if wanted == present || (attempts >= PATIENCE && change.asks_only_more_coverage(&present)) {
             return Ok(());
         }
         if attempts > 0 {
@@ -116,7 +130,10 @@ async fn merge(bucket: &dyn Bucket, change: &TagChange) -> CallResult<()> {
 }
 
 /// Returns the last of a few readings, and when it began.
-async fn read_again_while(bucket: &dyn Bucket, is_doubted: impl Fn(&Tags) -> bool) -> CallResult<(Instant, Tags)> {
+pub(super) async fn read_again_while(
+    bucket: &dyn Bucket,
+    is_doubted: impl Fn(&Tags) -> bool,
+) -> CallResult<(Instant, Tags)> {
     let mut pauses = (0..REREADS).map(|number| WRITE_GAP * (1 << number));
     loop {
         let (began, tags) = (Instant::now(), bucket.tags().await?);

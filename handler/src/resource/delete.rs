@@ -206,7 +206,7 @@ impl Departure<'_> {
 struct DeleteRemoval<'a> {
     departure: &'a Departure<'a>,
     deployment: &'a Deployment,
-    /// Why a later reading of the evidence has ended the deleting.
+    /// Why the latest reading of the evidence has ended the deleting.
     stopped: Mutex<Option<String>>,
 }
 
@@ -215,9 +215,10 @@ impl Removal for DeleteRemoval<'_> {
     fn rules(&self, snapshot: &OwnershipSnapshot) -> KeyRules {
         let Departure { id, me, .. } = self.departure;
         let verdict = self.departure.verdict(self.deployment, snapshot);
-        if let Deletion::Kept(reason) | Deletion::Contested(reason) = &verdict {
-            lock(&self.stopped).get_or_insert_with(|| reason.clone());
-        }
+        *lock(&self.stopped) = match &verdict {
+            Deletion::Kept(reason) | Deletion::Contested(reason) => Some(reason.clone()),
+            _ => None,
+        };
         KeyRules::of_deletion(self.deployment, &verdict, id, me, snapshot)
     }
 

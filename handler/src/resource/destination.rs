@@ -89,7 +89,12 @@ impl<'a> DestinationClaim<'a> {
         marking.seen.retain(|old| is_missing(old) && !snapshot.dead.contains(&old.name));
         neighbours.list.append(&mut marking.seen);
         marking.seen.clone_from(&neighbours.list);
-        neighbours.me.claimed |= matches!(marking.claim, Some(ClaimResult::Claimed(_)));
+        // A stale reading may lack a new claim, or show one that has given way to the overflow marker.
+        neighbours.me.claimed = match marking.claim {
+            Some(ClaimResult::Claimed(_)) => true,
+            Some(ClaimResult::Refused(_)) if marking.claimed_at.is_some() => false,
+            _ => neighbours.me.claimed,
+        };
         let before =
             self.run.with_checkpoint(|checkpoint| *checkpoint.passes.coverage.get_or_insert(neighbours.own_coverage));
         neighbours.own_coverage = if marking.coverage == Coverage::Failed { Coverage::Failed } else { before };
@@ -291,8 +296,8 @@ impl<'a> DestinationClaim<'a> {
         }
         let mut snapshot = snapshot.clone();
         // Once the bucket has run over, one tag more changes nothing that is worth asking about every stack.
-        let is_short =
-            snapshot.tags.as_ref().is_ok_and(|tags| !has_room_for_claim(tags) && !tags.contains_key(OVERFLOW));
+        let lacks_overflow = snapshot.tags.as_ref().is_ok_and(|tags| !tags.contains_key(OVERFLOW));
+        let is_short = lacks_overflow && snapshot.tags.as_ref().is_ok_and(|tags| !has_room_for_claim(tags));
         if self.is_new && is_short && owners.own_claim.is_none() && snapshot.dead.is_empty() {
             self.run.evidence.find_dead_claim(&mut snapshot, &self.me).await;
         }
@@ -303,7 +308,7 @@ impl<'a> DestinationClaim<'a> {
         self.run.with_checkpoint(|checkpoint| checkpoint.added_claim |= owners.own_claim.is_none());
         let result = self.writer().write_claim(&snapshot, &claim, coverage, self.me.cdk_type || for_cdk).await?;
         let marking = &mut *lock(&self.marking);
-        let has_marked = is_short || matches!(result, ClaimResult::Claimed(_));
+        let has_marked = matches!(result, ClaimResult::Claimed(_)) || (result.is_no_room() && lacks_overflow);
         if has_marked && owners.own_claim.is_none() && marking.claim.is_none() {
             marking.claimed_at = Some(Instant::now());
         }

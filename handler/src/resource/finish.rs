@@ -31,15 +31,17 @@ pub async fn finish(prepared: &Prepared<'_>, stale: Candidates) -> Result<()> {
     if has_waited || lock(&run.progress).deleted > deleted_before {
         snapshot = claim.snapshot(run.timing.fresh()).await?;
     }
-    match claim.still_wanted(&snapshot) {
-        Ok(()) => {
-            claim.check_claim(&snapshot).await?;
-            claim.update_old_claim().await
+    if claim.still_wanted(&snapshot).is_ok() {
+        claim.check_claim(&snapshot).await?;
+        claim.update_old_claim().await?;
+        if run.stack().still_wanted().is_err() {
+            snapshot = claim.snapshot(run.timing.fresh()).await?;
         }
-        // A late copy of a request that succeeded has found nothing to do, and gives the same answer.
-        Err(_) if !claim.made_orphan(&snapshot) => Ok(()),
-        Err(cancelled) => Err(cancelled),
     }
+    // A late copy of a request that succeeded has found nothing to do, and gives the same answer.
+    claim
+        .still_wanted(&snapshot)
+        .or_else(|cancelled| if claim.made_orphan(&snapshot) { Err(cancelled) } else { Ok(()) })
 }
 
 async fn prune(prepared: &Prepared<'_>, snapshot: &mut OwnershipSnapshot, stale: Candidates) -> Result<()> {

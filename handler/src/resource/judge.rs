@@ -9,7 +9,7 @@ use std::time::Duration;
 
 use async_trait::async_trait;
 use futures::future::try_join_all;
-use tokio::time::Instant;
+use tokio::time::{Instant, sleep};
 
 use super::run::Run;
 use super::{Purpose, Step};
@@ -182,6 +182,7 @@ impl<'a> OwnerJudge<'a> {
     /// Reads the evidence anew. Other stacks are asked about only where they are all that keeps one of `objects`.
     async fn refresh(&self, objects: &[Listed]) -> Result<(OwnershipSnapshot, Instant)> {
         let Job { run, bucket, me, .. } = self.job;
+        let mut may_doubt = self.rules().reach != Reach::Nothing;
         loop {
             let mut snapshot = run.evidence.read(bucket.as_ref(), me, run.timing.fresh()).await?;
             let read_at = Instant::now();
@@ -190,7 +191,14 @@ impl<'a> OwnerJudge<'a> {
                 self.found_dead_owner.store(true, Ordering::Relaxed);
             }
             if read_at.elapsed() <= run.timing.fresh() {
-                *lock(&self.rules) = Arc::new(self.removal.rules(&snapshot));
+                let rules = self.removal.rules(&snapshot);
+                // An owner who has gone can show again in a stale reply, and would end the deleting for good.
+                if rules.reach == Reach::Nothing && run.stack().still_wanted().is_ok() && std::mem::take(&mut may_doubt)
+                {
+                    sleep(run.timing.lag()).await;
+                    continue;
+                }
+                *lock(&self.rules) = Arc::new(rules);
                 return Ok((snapshot, read_at));
             }
         }

@@ -2,7 +2,7 @@
 //!
 //! S3 cannot change a tag, or delete an object, on the condition that its tags are unchanged. So a neighbour that is at
 //! work may undo a new record, or delete a key just as it is joined. The deployment therefore goes over its keys twice,
-//! waits in between if a neighbour may be at work, and writes again whatever has gone.
+//! waits in between if a neighbour may be at work, and writes again whatever has gone or has lost its record.
 
 use std::collections::HashSet;
 use std::sync::Arc;
@@ -11,7 +11,7 @@ use futures::future::{join_all, try_join_all};
 use tokio::time::{Instant, sleep_until};
 
 use super::prepare::Prepared;
-use crate::owners::{Checked, Coverage, Held, Neighbour, Neighbours, OwnershipSnapshot};
+use crate::owners::{Checked, Coverage, Held, Neighbour, Neighbours, OwnershipSnapshot, Unrecorded};
 use crate::release::HeaderProof;
 use crate::run::{Result, lock};
 use crate::sync::{ListScope, Remote, Work, first_strays};
@@ -32,7 +32,8 @@ pub async fn record_shared_keys(prepared: &Prepared<'_>, snapshot: &OwnershipSna
     let is_due = |&at: &usize| !is_recorded(at) && neighbours.is_shared(&plan.key(at));
     let mut keys: Vec<usize> = (0..plan.entries.len()).filter(is_due).collect();
 
-    let joined = pass(prepared, 0, &keys, !is_renamed).await?;
+    let unless_renamed = |unrecorded| if is_renamed { Unrecorded::Leave } else { unrecorded };
+    let joined = pass(prepared, 0, &keys, unless_renamed(Unrecorded::Record)).await?;
     let coverage = if is_renamed { Coverage::None } else { neighbours.coverage_when_recorded() };
     state_coverage(prepared, snapshot, coverage).await?;
 
@@ -41,7 +42,7 @@ pub async fn record_shared_keys(prepared: &Prepared<'_>, snapshot: &OwnershipSna
         if !is_renamed && run.with_checkpoint(|checkpoint| checkpoint.passes.recorded == (1, 0)) {
             wait_for_neighbours(prepared, &neighbours, &keys).await?;
         }
-        pass(prepared, 1, &keys, !is_renamed).await?;
+        pass(prepared, 1, &keys, unless_renamed(Unrecorded::WriteAgain)).await?;
         state_coverage(prepared, snapshot, coverage).await?;
     }
     if let Some(refusal) = recorder.refusal() {
@@ -81,7 +82,7 @@ async fn pass(
     prepared: &Prepared<'_>,
     number: u32,
     positions: &[usize],
-    start_records: bool,
+    unrecorded: Unrecorded,
 ) -> Result<HashSet<usize>> {
     let (run, plan) = (prepared.claim.run, &prepared.plan);
     let reached = run.with_checkpoint(|checkpoint| checkpoint.passes.recorded);
@@ -94,7 +95,7 @@ async fn pass(
             run.stack().ask_if_wanted().await?;
             asked_at = Instant::now();
         }
-        let check = |&at: &usize| async move { prepared.recorder.check(&plan.key(at), start_records).await };
+        let check = |&at: &usize| async move { prepared.recorder.check(&plan.key(at), unrecorded).await };
         let checked = try_join_all(chunk.iter().map(check).collect::<Vec<_>>()).await?;
         let with = |wanted| chunk.iter().zip(&checked).filter(move |(_, found)| **found == wanted).map(|(&at, _)| at);
         let missing: Vec<_> = with(Checked::Missing).collect();

@@ -261,7 +261,7 @@ impl Transfer {
             self.gate.send_replace(Some(Ok(())));
             sleep(interval).await;
             let mut asking = pin!(gate());
-            answer = match timeout(interval / 3, &mut asking).await {
+            answer = match timeout(interval / 6, &mut asking).await {
                 Ok(answer) => answer,
                 Err(_) => {
                     self.gate.send_replace(None);

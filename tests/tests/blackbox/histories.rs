@@ -71,6 +71,41 @@ fn two_copies_of_a_create_that_disagree_on_what_they_found_settle_on_one_claim()
 }
 
 #[test]
+fn two_copies_of_a_create_that_disagree_on_their_records_settle_on_the_weaker_statement() {
+    let aws = Testbed::start();
+    aws.stack("root").deploy(files(&aws, &["index.html"])).assert_success();
+    let bucket = aws.site();
+    // This plays the other copy, which has recorded nothing yet.
+    aws.after_request(move |call| {
+        if call.is("PutBucketTagging") {
+            bucket.edit_tags(|tags| tags.values_mut().for_each(|value| *value = value.replace("+esa", "+es")));
+        }
+    });
+    let mut stack = aws.stack_with("docs", &quick_function(&aws));
+    let outcome = stack.deploy(files(&aws, &["guide"]).prefix("docs")).assert_success();
+    assert!(outcome.calls_to("PutBucketTagging").len() <= 7, "{}", outcome.calls_to("PutBucketTagging").len());
+}
+
+#[test]
+fn a_cancelled_update_whose_first_look_at_the_stack_comes_late_does_not_pass_for_the_rollback() {
+    let aws = Testbed::start();
+    let [old, new] = ["old", "new"].map(|name| Resource::new("Site", files(&aws, &[name])));
+    let mut stack = aws.stack("web");
+    stack.deploy(old.clone()).assert_success();
+    let id = stack.physical_id("Site");
+    stack.set_status("UPDATE_IN_PROGRESS");
+    let looking = aws.hold(|call| call.is("DescribeStacks") || call.is("ListStackResources"));
+    let update = stack.update_event(&id, &old, &new).send();
+    looking.reached();
+    std::thread::sleep(Duration::from_secs(2));
+    stack.set_status("UPDATE_ROLLBACK_IN_PROGRESS");
+    stack.set_resource(&old, Some(&id), "UPDATE_IN_PROGRESS");
+    looking.open();
+    update.wait().assert_failed(&["cancelled"]);
+    assert_eq!(aws.site().keys(), ["old"]);
+}
+
+#[test]
 fn an_object_that_goes_between_the_look_at_its_headers_and_at_its_tags_is_written() {
     let aws = Testbed::start();
     let bucket = aws.site();

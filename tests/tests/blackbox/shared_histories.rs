@@ -203,3 +203,70 @@ fn the_last_delete_removes_a_guard_though_a_stale_reply_still_shows_its_own_clai
     stack.delete_event(&stack.physical_id("Other"), &other).answer().assert_success();
     assert_eq!(marker_keys(&aws.site()), NONE);
 }
+
+#[test]
+fn a_delete_leaves_a_sibling_that_empties_the_prefix_in_the_records() {
+    let aws = Testbed::start();
+    aws.stack("other").deploy(files(&aws, &["theirs"]).prefix("app")).assert_success();
+    let site = || files(&aws, &["app/shared"]).set("Prune", "Deployed").disposable();
+    let template = Template::new()
+        .site("Named", site())
+        .site("Whole", site().set("DeleteScope", "Prefix"))
+        .site("Below", files(&aws, &["own"]).prefix("app").disposable());
+    let mut stack = aws.stack_with("web", &quick_function(&aws));
+    stack.deploy(template).assert_success();
+    stack.delete_in_order(&["Below", "Named", "Whole"]).assert_success();
+    assert_eq!(aws.site().keys(), ["app/own", "app/theirs"]);
+}
+
+#[test]
+fn a_delete_goes_on_when_one_stale_reply_shows_an_owner_that_has_gone() {
+    let aws = Testbed::start();
+    let mut stack = aws.stack_with("web", &quick_function(&aws));
+    stack.deploy(files(&aws, &["a"]).disposable()).assert_success();
+    let (bucket, steps) = (aws.site(), AtomicU32::new(0));
+    aws.after_request(move |call| match steps.load(Ordering::SeqCst) {
+        0 if call.is("ListObjectsV2") => {
+            bucket.set_tag("cr-owned:0000aaaa", "true");
+            steps.store(1, Ordering::SeqCst);
+        }
+        1 if call.is("GetBucketTagging") => bucket.edit_tags(|tags| drop(tags.remove("cr-owned:0000aaaa"))),
+        _ => {}
+    });
+    stack.delete().assert_success();
+    assert_eq!((aws.site().keys(), warnings(&stack)), (vec![], vec![]));
+}
+
+#[test]
+fn a_newcomer_writes_again_a_file_that_a_late_writer_has_replaced() {
+    let aws = Testbed::start();
+    aws.stack("root").deploy(files(&aws, &["index.html"])).assert_success();
+    let bucket = aws.site();
+    aws.after_request(move |call| {
+        if call.is("DescribeStacks") && call.key.contains("/root/") {
+            bucket.put("docs/guide", "late");
+        }
+    });
+    let mut stack = aws.stack_with("docs", &quick_function(&aws));
+    stack.deploy(files(&aws, &["guide"]).prefix("docs")).assert_success();
+    assert_eq!(aws.site().text("docs/guide"), "guide");
+}
+
+#[test]
+fn an_owner_whose_claim_gave_way_is_not_recorded_as_claimed_for_a_stale_reply() {
+    let aws = Testbed::start();
+    aws.stack("other").deploy(files(&aws, &["b"])).assert_success();
+    aws.site().edit_tags(|tags| tags.extend((0..47).map(|index| (format!("filler-{index}"), "x".to_owned()))));
+    // Someone takes the last tag beside the new claim, and every reply after the first write is from that moment.
+    let (bucket, crowded) = (aws.site(), Mutex::new(None));
+    aws.after_request(move |call| match &mut *crowded.lock().unwrap() {
+        none @ None if call.is("PutBucketTagging") => {
+            bucket.set_tag("last", "x");
+            *none = Some(bucket.tags());
+        }
+        Some(tags) if call.is("PutObject") => bucket.edit_tags(|now| now.clone_from(tags)),
+        _ => {}
+    });
+    aws.stack_with("web", &quick_function(&aws)).deploy(files(&aws, &["a"])).assert_success();
+    assert!(aws.site().object_tags("a")["cr-owners"].ends_with('+'), "{:?}", aws.site().object_tags("a"));
+}
