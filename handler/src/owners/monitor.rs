@@ -46,7 +46,9 @@ struct State {
     /// An Update takes itself for a forward one, or a Delete for part of a rollback, but only by readings so early that
     /// all may have been stale.
     unconfirmed: bool,
-    /// It has since proven to be the rollback's.
+    /// The same for an Update that takes itself for the rollback's.
+    unconfirmed_rollback: bool,
+    /// An Update has since proven to go the other way.
     turned: bool,
     /// When to read again, and how often that has been done. This outlives a caller that stops waiting.
     reread: Option<(Instant, u32)>,
@@ -118,11 +120,11 @@ impl<'a> StackMonitor<'a> {
         unconfirmed
     }
 
-    /// Whether the request was stopped as a forward Update, and has proven to be the rollback's. It may then begin again.
-    pub fn take_turn_to_rollback(&self) -> bool {
+    /// Whether the request was stopped because a stale reply had misled it about its direction. It may then begin again.
+    pub fn take_turn(&self) -> bool {
         let state = &mut *lock(&self.state);
         if state.turned {
-            (state.cancelled, state.in_rollback) = (None, Some(true));
+            (state.cancelled, state.in_rollback) = (None, state.in_rollback.map(|was| !was));
         }
         std::mem::take(&mut state.turned)
     }
@@ -189,13 +191,17 @@ impl<'a> StackMonitor<'a> {
                 RequestType::Delete => stack.rolls_back(),
             };
             state.unconfirmed = is_open && may_be_stale && (state.unconfirmed || state.in_rollback.is_none());
+            state.unconfirmed_rollback = stack.phase() == StackPhase::UpdateRollback
+                && may_be_stale
+                && (state.unconfirmed_rollback || state.in_rollback.is_none());
             state.in_rollback = Some(stack.phase().is_rollback());
             state.deletes_in_forward_phase |= is_early;
         } else {
-            state.turned = std::mem::take(&mut state.unconfirmed)
+            let other_way = state.in_rollback.map(|was| !was);
+            state.turned = (std::mem::take(&mut state.unconfirmed) | std::mem::take(&mut state.unconfirmed_rollback))
                 && kind == RequestType::Update
                 && stack.row(request.logical_id).is_some()
-                && is_awaited(RequestState { in_rollback: Some(true), ..request }, stack);
+                && is_awaited(RequestState { in_rollback: other_way, ..request }, stack);
             state.cancelled = Some(stack.status.clone());
         }
         true

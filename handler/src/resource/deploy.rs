@@ -39,7 +39,7 @@ pub async fn synchronize(run: &Run<'_>, deployment: &Deployment, bucket: &Arc<dy
         };
         let result = result.await;
         match result {
-            _ if run.stack().take_turn_to_rollback() => run.start_over(),
+            _ if run.stack().take_turn() => run.start_over(),
             Ok(()) => run.set_step(Step::Invalidate),
             Err(Error::OutOfTime) => return Err(Error::OutOfTime),
             Err(error) => {

@@ -61,7 +61,7 @@ impl<'a> DestinationClaim<'a> {
             Some(_) if left.is_some() => {
                 run.stack().ask_if_wanted().await.or_else(unless_cancelled)?;
                 run.stack().confirm_direction().await.or_else(unless_cancelled)?;
-                run.stack().take_turn_to_rollback();
+                run.stack().take_turn();
                 let stack = run.stack().stack(run.timing.fresh()).await?;
                 run.stack().in_rollback() != Some(true) || stack.is_some_and(|it| it.holder(&fresh.hash()).is_some())
             }

@@ -133,6 +133,7 @@ impl<'a> OwnerJudge<'a> {
         candidates.objects.retain(|object| self.is_candidate(object));
         loop {
             self.prune_loop().run(self, candidates, |key| run.set_step(Step::Delete(key.to_owned()))).await?;
+            self.ask_about_owners_of_named_keys().await?;
             if !self.found_dead_owner.swap(false, Ordering::Relaxed) {
                 break;
             }
@@ -143,6 +144,26 @@ impl<'a> OwnerJudge<'a> {
         }
         self.untimed.get().into_iter().for_each(|warning| run.cx.warn(warning));
         self.end_stale_grace_periods().await
+    }
+
+    /// The listing steps over a deeper owner's folder after its first keys. If the release names those, no candidate
+    /// raises the question whether that owner still exists.
+    async fn ask_about_owners_of_named_keys(&self) -> Result<()> {
+        let rules = self.rules();
+        let has_other_stack = rules.neighbours.list.iter().any(|owner| owner.other_stack.is_some());
+        let Some(plan) = self.job.release.filter(|_| has_other_stack && rules.reach == Reach::All) else {
+            return Ok(());
+        };
+        let mut examples = HashMap::new();
+        for key in (0..plan.entries.len()).map(|at| plan.key(at)) {
+            if let Some(owner) = rules.neighbours.nested_owner(&key).filter(|owner| owner.other_stack.is_some()) {
+                examples.entry(&owner.name).or_insert(Listed { key, size: 0, etag: None });
+            }
+        }
+        if !examples.is_empty() {
+            self.refresh(&Vec::from_iter(examples.into_values())).await?;
+        }
+        Ok(())
     }
 
     pub fn rules(&self) -> Arc<KeyRules> {

@@ -29,7 +29,7 @@ pub async fn roll_back_without_source(
     }
     // The source may have failed before the stack was first read.
     let asking = async { run.stack().ask_if_wanted().await.and(run.stack().confirm_direction().await) };
-    let is_wanted = asking.await.is_ok() | run.stack().take_turn_to_rollback();
+    let is_wanted = asking.await.is_ok() | run.stack().take_turn();
     if !is_wanted || run.stack().in_rollback() != Some(true) {
         return Err(error);
     }

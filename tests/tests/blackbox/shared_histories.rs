@@ -270,3 +270,15 @@ fn an_owner_whose_claim_gave_way_is_not_recorded_as_claimed_for_a_stale_reply() 
     aws.stack_with("web", &quick_function(&aws)).deploy(files(&aws, &["a"])).assert_success();
     assert!(aws.site().object_tags("a")["cr-owners"].ends_with('+'), "{:?}", aws.site().object_tags("a"));
 }
+
+#[test]
+fn a_prune_takes_a_dead_owners_files_that_come_after_a_page_of_its_own() {
+    let aws = Testbed::start();
+    let mut gone = aws.stack("gone");
+    gone.deploy(files(&aws, &["stale"]).prefix("docs")).assert_success();
+    let pages = Vec::from_iter(numbered(1_000).into_iter().map(|(name, text)| (format!("docs/{name}"), text)));
+    pages.iter().for_each(|(key, text)| drop(aws.site().put(key, text.clone())));
+    gone.forget();
+    deployed(&aws, &aws.release(&pages));
+    assert_eq!((aws.site().get("docs/stale").is_none(), aws.site().keys().len()), (true, 1_000));
+}

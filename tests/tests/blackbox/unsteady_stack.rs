@@ -115,9 +115,11 @@ fn an_update_that_arrives_after_its_rollback_during_a_throttle_changes_nothing()
 
 #[test]
 fn one_reply_with_the_previous_status_stops_neither_an_update_nor_a_rollback() {
-    for (stale, status) in
-        [("CREATE_COMPLETE", "UPDATE_IN_PROGRESS"), ("UPDATE_IN_PROGRESS", "UPDATE_ROLLBACK_IN_PROGRESS")]
-    {
+    for (stale, status) in [
+        ("CREATE_COMPLETE", "UPDATE_IN_PROGRESS"),
+        ("UPDATE_IN_PROGRESS", "UPDATE_ROLLBACK_IN_PROGRESS"),
+        ("UPDATE_ROLLBACK_IN_PROGRESS", "UPDATE_IN_PROGRESS"),
+    ] {
         let aws = Testbed::start();
         let (old, new) = (files(&aws, &["old.js"]), files(&aws, &["new.js"]));
         let mut stack = aws.stack_with("web", &quick_function(&aws));
