@@ -117,6 +117,8 @@ async fn merge(bucket: &dyn Bucket, change: &TagChange) -> CallResult<()> {
         }
         match bucket.replace_tags(&wanted).await {
             Err(error) if error.is_transient() => failure = Some(error),
+            // S3 refuses a set that lacks a system tag, which may have been added since the reading.
+            Err(error) if error.fault() == Fault::Refused && bucket.tags().await? != present => failure = None,
             result => result?,
         }
         if Marker::all(&wanted).iter().any(|marker| marker.claim.is_some() && !change.sets(&marker.tag)) {

@@ -106,6 +106,20 @@ fn a_cancelled_update_whose_first_look_at_the_stack_comes_late_does_not_pass_for
 }
 
 #[test]
+fn a_claim_is_written_again_that_was_refused_because_the_tags_had_changed() {
+    let aws = Testbed::start();
+    let (bucket, is_first) = (aws.site(), AtomicBool::new(true));
+    aws.on_request(move |call| {
+        (call.is("PutBucketTagging") && is_first.swap(false, Ordering::SeqCst)).then(|| {
+            bucket.set_tag("team", "web");
+            Fault::Error(400, "InvalidTag")
+        })
+    });
+    deployed(&aws, &files(&aws, &["a"]));
+    assert_eq!((marker_keys(&aws.site()).len(), &*aws.site().tags()["team"]), (1, "web"));
+}
+
+#[test]
 fn an_object_that_goes_between_the_look_at_its_headers_and_at_its_tags_is_written() {
     let aws = Testbed::start();
     let bucket = aws.site();
