@@ -53,9 +53,13 @@ impl KeyRules {
         deployment: &Deployment,
         snapshot: &OwnershipSnapshot,
         owners: &Owners,
-        neighbours: Neighbours,
+        mut neighbours: Neighbours,
         leaving: Option<Prefix>,
     ) -> Self {
+        // The CDK's handler erases the record of each file that it writes, so then the lack of one proves nothing.
+        if snapshot.stack.as_ref().is_some_and(OwnStack::has_just_run_cdk_handler) {
+            neighbours.own_coverage = Coverage::Failed;
+        }
         let (reach, check_bytes) = match may_prune(deployment, snapshot, owners) {
             Pruning::Nothing => (Reach::Nothing, true),
             Pruning::Stale => (Reach::All, true),

@@ -1,6 +1,6 @@
 //! The stack that sent the event, and what its state means for a request.
 
-use super::{ResourceState, StackPhase};
+use super::{PhysicalId, ResourceState, StackPhase};
 use crate::cloud::{RequestType, StackResource};
 
 /// The stack that sent the event.
@@ -31,6 +31,12 @@ impl OwnStack {
     /// The resource whose physical id has this claim hash.
     pub fn holder(&self, hash: &str) -> Option<&StackResource> {
         self.rows().find(|resource| resource.has_hash(hash))
+    }
+
+    /// Whether the running update has deployed a resource with an id of the CDK's.
+    pub(crate) fn has_just_run_cdk_handler(&self) -> bool {
+        let is_recent = |row: &StackResource| row.updated.zip(self.updated).is_some_and(|(row, update)| row >= update);
+        self.rows().any(|row| matches!(row.id(), Some(PhysicalId::Cdk(_))) && is_recent(row))
     }
 
     pub(crate) fn row(&self, logical_id: &str) -> Option<&StackResource> {

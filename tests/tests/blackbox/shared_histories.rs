@@ -282,3 +282,18 @@ fn a_prune_takes_a_dead_owners_files_that_come_after_a_page_of_its_own() {
     deployed(&aws, &aws.release(&pages));
     assert_eq!((aws.site().get("docs/stale").is_none(), aws.site().keys().len()), (true, 1_000));
 }
+
+#[test]
+fn a_file_whose_record_the_cdks_handler_may_just_have_erased_is_kept() {
+    let aws = Testbed::start();
+    let [mut web, mut docs] = ["web", "docs"].map(|name| aws.stack_with(name, &quick_function(&aws)));
+    let [old, new] = [&["docs/shared", "a"][..], &["a"]].map(|names| Resource::new("Site", files(&aws, names)));
+    web.deploy(old.clone()).assert_success();
+    docs.deploy(aws.release(&[("shared", "docs/shared")]).prefix("docs")).assert_success();
+
+    web.set_status("UPDATE_IN_PROGRESS");
+    aws.site().put("docs/shared", "docs/shared");
+    web.set_resource(&cdk_resource("Theirs", &missing_zip()), Some(CDK_ID), "CREATE_COMPLETE");
+    web.update_event(&web.physical_id("Site"), &old, &new).answer().assert_success();
+    assert_eq!(aws.site().keys(), ["a", "docs/shared"]);
+}
