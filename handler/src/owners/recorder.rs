@@ -143,6 +143,15 @@ impl KeyRecorder {
         Ok(self.unless_refused(check).await?.unwrap_or(Checked::Unchanged))
     }
 
+    /// All that can be checked once records are refused. An object that may not be looked at counts as there.
+    pub async fn check_exists(&self, key: &str) -> Result<Checked> {
+        match self.bucket.head(key).await {
+            Ok(None) => Ok(Checked::Missing),
+            Err(error) if error.is_transient() => Err(error.into()),
+            _ => Ok(Checked::Unchanged),
+        }
+    }
+
     fn join(&self, neighbours: &Neighbours, key: &str, found: Option<Record>) -> Record {
         let held = self.plan.find_key(key).map_or(Held::No, |at| self.held[at]);
         let is_listed = found.as_ref().is_some_and(|record| record.lists(&neighbours.me.hash));

@@ -310,6 +310,14 @@ impl Judge for OwnerJudge<'_> {
             && (self.rules().reach == Reach::All || may_be_own())
     }
 
+    /// A new deployment waits for the neighbours that it sees, and then checks its files. It cannot see a Delete whose
+    /// marker has left the template, or that never had one. Where owners may be hidden, it has recorded its files.
+    fn least_age(&self) -> Duration {
+        let neighbours = &self.rules().neighbours;
+        let is_unseen = self.job.release.is_none() && !neighbours.me.claimed && neighbours.hidden.is_none();
+        if is_unseen { self.job.run.timing.lag() } else { Duration::ZERO }
+    }
+
     async fn judge(&self, objects: &[Listed]) -> Result<Vec<Option<Spared>>> {
         let (mut snapshot, read_at) = self.refresh(objects).await?;
         let mut verdicts = self.verdicts(objects).await?;

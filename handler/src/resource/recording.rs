@@ -38,7 +38,7 @@ pub async fn record_shared_keys(prepared: &Prepared<'_>, snapshot: &OwnershipSna
     state_coverage(prepared, snapshot, coverage).await?;
 
     keys.retain(|at| run.is_continued || recorder.held(*at) != Held::Yes || joined.contains(at));
-    if !keys.is_empty() && recorder.refusal().is_none() {
+    if !keys.is_empty() {
         if !is_renamed && run.with_checkpoint(|checkpoint| checkpoint.passes.recorded == (1, 0)) {
             wait_for_neighbours(prepared, &neighbours, &keys).await?;
         }
@@ -95,7 +95,13 @@ async fn pass(
             run.stack().ask_if_wanted().await?;
             asked_at = Instant::now();
         }
-        let check = |&at: &usize| async move { prepared.recorder.check(&plan.key(at), unrecorded).await };
+        let check = |&at: &usize| async move {
+            let (recorder, key) = (&prepared.recorder, plan.key(at));
+            match (recorder.refusal(), unrecorded) {
+                (Some(_), Unrecorded::WriteAgain) => recorder.check_exists(&key).await,
+                _ => recorder.check(&key, unrecorded).await,
+            }
+        };
         let checked = try_join_all(chunk.iter().map(check).collect::<Vec<_>>()).await?;
         let with = |wanted| chunk.iter().zip(&checked).filter(move |(_, found)| **found == wanted).map(|(&at, _)| at);
         let missing: Vec<_> = with(Checked::Missing).collect();

@@ -4,14 +4,15 @@
 
 use std::collections::HashSet;
 use std::sync::Mutex;
+use std::time::{Duration, UNIX_EPOCH};
 
 use async_trait::async_trait;
 use futures::future::join_all;
 use serde::{Deserialize, Serialize};
-use tokio::time::Instant;
+use tokio::time::{Instant, sleep};
 
 use super::{Candidates, ListScope};
-use crate::cloud::{Bucket, Destination, Fault, Listed};
+use crate::cloud::{Bucket, Destination, Details, Fault, Listed};
 use crate::properties::{Filter, MeantExcluded};
 use crate::run::{Context, Error, Notice, Phase, Progress, Result, Spared, lock};
 
@@ -40,6 +41,11 @@ pub(crate) trait Judge: Sync {
     }
 
     fn is_candidate(&self, object: &Listed) -> bool;
+
+    /// How old a listed key must be before it is judged. It takes that long until its writer's claim is sure to show.
+    fn least_age(&self) -> Duration {
+        Duration::ZERO
+    }
 
     /// For the first one or more of `objects`, gives the reason to spare it, or `None` if it may go. It must read the
     /// markers anew: whoever wrote a listed key has claimed by now.
@@ -175,11 +181,13 @@ impl PruneLoop<'_> {
         let until = Instant::now() + (self.cx.deadline.stop_at - Instant::now()) / 4;
         let scope =
             ListScope { destination: self.destination, filter: self.filter, foreign: &|it| judge.skips_folder(it) };
-        let mut candidates = Candidates::after(after);
+        let (mut candidates, least_age, mut wait) = (Candidates::after(after), judge.least_age(), Duration::ZERO);
         for _ in 0..PAGES_AT_ONCE {
             let Some(after) = candidates.more_after.as_deref() else { break };
-            let page =
-                self.bucket.list(self.destination.prefix.as_str(), Some(after).filter(|it| !it.is_empty())).await?;
+            let (prefix, after) = (self.destination.prefix.as_str(), Some(after).filter(|it| !it.is_empty()));
+            let (page, details) = self.bucket.list_in_detail(prefix, after).await?;
+            let ages = (0..page.objects.len()).map(|at| self.age(details.get(at)));
+            wait = wait.max(ages.min().map_or(Duration::ZERO, |youngest| least_age.saturating_sub(youngest)));
             candidates.more_after =
                 scope.after(&page).and_then(|it| if may_jump { judge.resume(it) } else { Some(it) });
             let mut objects = page.objects;
@@ -190,7 +198,17 @@ impl PruneLoop<'_> {
                 break;
             }
         }
+        if !wait.is_zero() && !candidates.objects.is_empty() {
+            sleep(wait).await;
+        }
         Ok(candidates)
+    }
+
+    /// The time that has surely passed since an object was written. S3 rounds its dates to the second.
+    fn age(&self, details: Option<&Details>) -> Duration {
+        let modified = details.and_then(|details| u64::try_from(details.modified?).ok());
+        let latest = modified.map(|millis| UNIX_EPOCH + Duration::from_millis(millis) + Duration::from_secs(1));
+        latest.and_then(|latest| self.cx.cloud.now().duration_since(latest).ok()).unwrap_or_default()
     }
 
     async fn delete(&self, batch: &[Listed]) -> Result<()> {

@@ -297,3 +297,45 @@ fn a_file_whose_record_the_cdks_handler_may_just_have_erased_is_kept() {
     web.update_event(&web.physical_id("Site"), &old, &new).answer().assert_success();
     assert_eq!(aws.site().keys(), ["a", "docs/shared"]);
 }
+
+#[test]
+fn a_delete_without_a_marker_spares_a_newcomer_whose_claim_does_not_show_yet() {
+    let aws = Testbed::start();
+    let root = Resource::new("Site", files(&aws, &["index.html"]).disposable());
+    let web = aws.stack("web");
+    aws.site().put("index.html", "index.html");
+    aws.stack("docs").deploy(files(&aws, &["guide"]).prefix("docs")).assert_success();
+    web.set_status("DELETE_IN_PROGRESS");
+    let (bucket, claims) = (aws.site(), aws.site().tags());
+    bucket.edit_tags(|tags| tags.clear());
+    // The newcomer writes its file just before the listing, and its claim shows two seconds later.
+    aws.on_request(move |call| {
+        if call.is("ListObjectsV2") {
+            bucket.put("docs/guide", "guide");
+            let (bucket, claims) = (bucket.clone(), claims.clone());
+            std::thread::spawn(move || {
+                std::thread::sleep(Duration::from_secs(2));
+                bucket.edit_tags(|tags| tags.clone_from(&claims));
+            });
+        }
+        None
+    });
+    web.delete_event(CDK_ID, &root).answer().assert_success();
+    assert_eq!(aws.site().keys(), ["docs/guide"]);
+}
+
+#[test]
+fn a_newcomer_that_may_not_record_writes_again_what_a_neighbour_has_pruned_meanwhile() {
+    let aws = Testbed::start();
+    aws.stack("first").deploy(files(&aws, &["a", "shared"])).assert_success();
+    aws.deny("s3:GetObjectTagging");
+    // The newcomer has found the file as it should be by the time that it states its lack of records.
+    let (bucket, has_pruned) = (aws.site(), AtomicBool::new(false));
+    aws.after_request(move |_| {
+        if bucket.tags().values().any(|claim| claim.contains("x ")) && !has_pruned.swap(true, Ordering::SeqCst) {
+            bucket.remove("shared");
+        }
+    });
+    let outcome = aws.stack_with("second", &quick_function(&aws)).deploy(files(&aws, &["shared"])).assert_success();
+    assert_eq!((aws.site().keys(), outcome.calls_to("PutObject").len()), (vec!["a".into(), "shared".into()], 1));
+}
