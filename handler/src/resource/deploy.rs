@@ -35,6 +35,7 @@ pub async fn synchronize(run: &Run<'_>, deployment: &Deployment, bucket: &Arc<dy
         let result = async {
             let (prepared, work, stale) = prepare(&mut claim).await?;
             write(&prepared, work).await?;
+            prepared.rule_out_rollback().await?;
             finish(&prepared, stale).await
         };
         let result = result.await;

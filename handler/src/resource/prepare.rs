@@ -31,6 +31,8 @@ pub struct Prepared<'a> {
     pub recorder: Arc<KeyRecorder>,
     /// The properties of an Update's previous release, wherever that went.
     old: Option<Deployment>,
+    /// How many files the previous release at this destination lacked, or had with other bytes.
+    changed_files: u64,
     snapshot: OwnershipSnapshot,
     markers_read_at: Mutex<Instant>,
     pub(super) known_markers: KnownMarkers,
@@ -80,8 +82,13 @@ pub async fn prepare<'a>(claim: &'a mut DestinationClaim<'_>) -> Result<(Prepare
         None => vec![HeaderProof::NeedsHead; plan.entries.len()],
     };
     let if_named = if run.stack().in_rollback() != Some(false) || is_overwritten { Held::Perhaps } else { Held::Yes };
-    let was_named = |at| old_files.is_some_and(|old| old.entries.find(plan.entries.name(at)).is_ok());
-    let held = (0..plan.entries.len()).map(|at| if was_named(at) { if_named } else { Held::No }).collect();
+    let content = |plan: &Plan, at| (plan.entries[at].extent.size, plan.entries[at].extent.crc32);
+    let (mut held, mut changed_files) = (Vec::with_capacity(plan.entries.len()), 0);
+    for at in 0..plan.entries.len() {
+        let before = old_files.and_then(|old| Some(content(old, old.entries.find(plan.entries.name(at)).ok()?)));
+        held.push(if before.is_some() { if_named } else { Held::No });
+        changed_files += u64::from(old_files.is_some() && before != Some(content(&plan, at)));
+    }
     let began_empty = claim.is_new && is_empty(&first_page.0);
     let recorder =
         Arc::new(KeyRecorder::new(claim.bucket.clone(), claim.neighbours(&snapshot), plan.clone(), held, began_empty));
@@ -94,7 +101,8 @@ pub async fn prepare<'a>(claim: &'a mut DestinationClaim<'_>) -> Result<(Prepare
     };
     let (markers_read_at, known_markers) = (Mutex::new(read_at), KnownMarkers::default());
     snapshot.tags.iter().for_each(|tags| known_markers.add(tags, &destination.prefix));
-    let prepared = Prepared { claim, plan, previous, recorder, old, snapshot, markers_read_at, known_markers };
+    let prepared =
+        Prepared { claim, plan, previous, recorder, old, changed_files, snapshot, markers_read_at, known_markers };
     if let Step::Delete(after) = run.step() {
         return Ok((prepared, None, Candidates::after(after)));
     }
@@ -155,6 +163,14 @@ impl Prepared<'_> {
             }
         }
         Ok(())
+    }
+
+    /// An Update that finds some of its changes already made may be a rollback that stale replies have passed off as a
+    /// forward one. The Update that it undoes would then still have those files to write or to delete.
+    pub async fn rule_out_rollback(&self) -> Result<()> {
+        let run = self.claim.run;
+        let uploaded = lock(&run.progress).uploaded;
+        if uploaded < self.changed_files { run.stack().confirm_direction().await } else { Ok(()) }
     }
 
     pub fn transfer(&self, work: Work, progress: Arc<Mutex<Progress>>) -> Transfer {

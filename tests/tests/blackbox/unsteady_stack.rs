@@ -225,3 +225,20 @@ fn a_late_copy_of_an_update_is_not_taken_for_the_rollback() {
         assert_untouched(&aws.calls_since(start));
     }
 }
+
+#[test]
+fn a_rollback_that_stale_replies_hide_still_has_the_last_word() {
+    let aws = Testbed::start();
+    let [live, cancelled] = ["live", "cancelled"].map(|text| aws.release(&[("index.html", text)]));
+    let stack = deployed(&aws, &live);
+    stack.set_status("UPDATE_ROLLBACK_IN_PROGRESS");
+    let event = update(&stack, &cancelled, &live);
+    stack.show_status("UPDATE_IN_PROGRESS");
+    let rollback = event.send();
+    // Two seconds later the cancelled Update's write lands, and the replies catch up.
+    std::thread::sleep(Duration::from_secs(2));
+    aws.site().put("index.html", "cancelled");
+    stack.show_status("UPDATE_ROLLBACK_IN_PROGRESS");
+    rollback.wait().assert_success();
+    assert_eq!(aws.site().text("index.html"), "live");
+}
