@@ -1,6 +1,7 @@
 //! A stage's writes on workers, which a state machine runs.
 
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Duration;
 
 use serde_json::json;
 use testbed::process::Signal;
@@ -159,6 +160,8 @@ fn a_rollback_has_the_last_word_over_a_late_worker() {
     let update = stack.update_event(&id, &old, &new).send();
     late.reached();
 
+    // Two Updates that begin in the same second look alike to the handler, which is the limit `LookalikeUpdate`.
+    std::thread::sleep(Duration::from_secs(1));
     stack.set_status("UPDATE_ROLLBACK_IN_PROGRESS");
     stack.set_resource(&old, Some(&id), "UPDATE_IN_PROGRESS");
     // The write lands when the rollback has waited out the function, and has found its execution.
