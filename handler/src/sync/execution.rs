@@ -151,7 +151,7 @@ fn time_for_items(cx: &Context) -> Duration {
     left.saturating_sub((left / 5).clamp(MARGIN, WIND_DOWN)).min(LONGEST)
 }
 
-fn millis_now(cloud: &dyn Cloud) -> u64 {
+pub(super) fn millis_now(cloud: &dyn Cloud) -> u64 {
     cloud.now().duration_since(UNIX_EPOCH).unwrap_or_default().as_millis() as u64
 }
 

@@ -4,15 +4,16 @@
 
 use std::collections::HashSet;
 use std::sync::Mutex;
-use std::time::{Duration, UNIX_EPOCH};
+use std::time::Duration;
 
 use async_trait::async_trait;
 use futures::future::join_all;
 use serde::{Deserialize, Serialize};
 use tokio::time::{Instant, sleep};
 
+use super::execution::millis_now;
 use super::{Candidates, ListScope};
-use crate::cloud::{Bucket, Destination, Details, Fault, Listed};
+use crate::cloud::{Bucket, Destination, Fault, Listed};
 use crate::properties::{Filter, MeantExcluded};
 use crate::run::{Context, Error, Notice, Phase, Progress, Result, Spared, lock};
 
@@ -186,8 +187,11 @@ impl PruneLoop<'_> {
             let Some(after) = candidates.more_after.as_deref() else { break };
             let (prefix, after) = (self.destination.prefix.as_str(), Some(after).filter(|it| !it.is_empty()));
             let (page, details) = self.bucket.list_in_detail(prefix, after).await?;
-            let ages = (0..page.objects.len()).map(|at| self.age(details.get(at)));
-            wait = wait.max(ages.min().map_or(Duration::ZERO, |youngest| least_age.saturating_sub(youngest)));
+            // An object without a date may be of any age, so it counts as the newest.
+            let date = |at: usize| u64::try_from(details.get(at)?.modified?).ok();
+            if let Some(newest) = (0..page.objects.len()).map(|at| date(at).unwrap_or(u64::MAX)).max() {
+                wait = wait.max(least_age.saturating_sub(self.age(newest)));
+            }
             candidates.more_after =
                 scope.after(&page).and_then(|it| if may_jump { judge.resume(it) } else { Some(it) });
             let mut objects = page.objects;
@@ -205,10 +209,8 @@ impl PruneLoop<'_> {
     }
 
     /// The time that has surely passed since an object was written. S3 rounds its dates to the second.
-    fn age(&self, details: Option<&Details>) -> Duration {
-        let modified = details.and_then(|details| u64::try_from(details.modified?).ok());
-        let latest = modified.map(|millis| UNIX_EPOCH + Duration::from_millis(millis) + Duration::from_secs(1));
-        latest.and_then(|latest| self.cx.cloud.now().duration_since(latest).ok()).unwrap_or_default()
+    fn age(&self, modified: u64) -> Duration {
+        Duration::from_millis(millis_now(self.cx.cloud.as_ref()).saturating_sub(modified).saturating_sub(1_000))
     }
 
     async fn delete(&self, batch: &[Listed]) -> Result<()> {
