@@ -124,6 +124,9 @@ impl KeyRecorder {
 
     /// Makes sure that the record of `key` lists the deployment.
     pub async fn check(&self, key: &str, unrecorded: Unrecorded) -> Result<Checked> {
+        if self.refusal().is_some() && matches!(unrecorded, Unrecorded::WriteAgain) {
+            return self.check_exists(key).await;
+        }
         let check = async {
             let Some(tags) = ObjectTags::read(self.bucket.as_ref(), key).await? else { return Ok(Checked::Missing) };
             let neighbours = self.neighbours();
@@ -144,7 +147,7 @@ impl KeyRecorder {
     }
 
     /// All that can be checked once records are refused. An object that may not be looked at counts as there.
-    pub async fn check_exists(&self, key: &str) -> Result<Checked> {
+    async fn check_exists(&self, key: &str) -> Result<Checked> {
         match self.bucket.head(key).await {
             Ok(None) => Ok(Checked::Missing),
             Err(error) if error.is_transient() => Err(error.into()),

@@ -95,13 +95,7 @@ async fn pass(
             run.stack().ask_if_wanted().await?;
             asked_at = Instant::now();
         }
-        let check = |&at: &usize| async move {
-            let (recorder, key) = (&prepared.recorder, plan.key(at));
-            match (recorder.refusal(), unrecorded) {
-                (Some(_), Unrecorded::WriteAgain) => recorder.check_exists(&key).await,
-                _ => recorder.check(&key, unrecorded).await,
-            }
-        };
+        let check = |&at: &usize| async move { prepared.recorder.check(&plan.key(at), unrecorded).await };
         let checked = try_join_all(chunk.iter().map(check).collect::<Vec<_>>()).await?;
         let with = |wanted| chunk.iter().zip(&checked).filter(move |(_, found)| **found == wanted).map(|(&at, _)| at);
         let missing: Vec<_> = with(Checked::Missing).collect();
