@@ -95,6 +95,7 @@ impl Draft {
         let stacks = Stacks { cloud: job.cx.cloud.as_ref(), account: None };
         let is_sure = dropped.is_empty() || job.direction == Direction::Forward;
         if !is_sure && stacks.is_rollback(job.direction, turn.me.stack(), job.stack).await? != Some(false) {
+            add(&old, State::Wanted, &mut dropped.iter().copied());
             dropped = unchanged_files(job.cx, &turn.bucket, &old, dropped).await?;
         }
         add(&old, State::Live, &mut kept.into_iter().chain(dropped));
@@ -137,6 +138,11 @@ impl Draft {
         self.digests.iter().copied().enumerate().map(proof).collect()
     }
 
+    /// Whether the previous release did not name the file at `at`.
+    pub fn is_added(&self, at: usize) -> bool {
+        matches!(self.manifest.row(self.rows[at] as usize).state, State::Gone | State::Dropped)
+    }
+
     /// Adds the names that are about to be written, and forgets the headers that are about to change.
     pub fn announce(&mut self, remote: &[Remote]) {
         for (at, (headers, unseen)) in self.digests.iter().copied().enumerate() {
@@ -144,9 +150,11 @@ impl Draft {
             let mut row = self.manifest.row(position);
             row.unseen = if row.unseen == unseen || !row.is_file() { unseen } else { Default::default() };
             row.headers = if row.headers == headers { headers } else { Stamp::default() };
+            let is_as_left = row.object == self.stamps[at] && row.object != Stamp::default();
             row.state = match row.state {
-                State::Gone | State::Wanted if !is_absent => State::Wanted,
-                State::Gone | State::Wanted | State::Dropped => State::Planned,
+                State::Gone | State::Wanted | State::Dropped if is_absent => State::Planned,
+                State::Dropped if is_as_left => State::Planned,
+                State::Gone | State::Dropped => State::Wanted,
                 state => state,
             };
             self.manifest.set(position, Row { dropped: 0, until: 0, ..row });

@@ -13,7 +13,7 @@ use futures::future::try_join_all;
 use super::draft::{Draft, upper_folders};
 use super::{Before, Job, Purpose, Step, Turn};
 use crate::cloud::Listed;
-use crate::ledger::{Direction, Name, Row, State};
+use crate::ledger::{Direction, Name, Row, Stamp, State};
 use crate::owners::{Marker, Neighbour, Neighbours};
 use crate::properties::{DeleteScope, Filter, MaxDeletes, Prune};
 use crate::release::Plan;
@@ -163,10 +163,8 @@ impl<'a> KeyJudge<'a> {
     /// The row of `object`, if the owner may take it for its own.
     fn own_row(&self, object: &Listed, row: Row) -> Option<Row> {
         let is_own = match row.state {
-            // An undoing never takes what was there before.
-            State::Adopted => self.job.direction == Direction::Forward,
             State::Dropped => row.object == Row::stamp_of(object) && (self.sweeps || row.was_published()),
-            state => state != State::Wanted,
+            _ => is_published(row, self.job.direction),
         };
         is_own.then_some(row)
     }
@@ -201,7 +199,7 @@ impl<'a> KeyJudge<'a> {
     }
 
     async fn verdict(&self, object: &Listed) -> Result<Option<Spared>> {
-        let (Job { deployment, purpose, .. }, key) = (self.job, &object.key);
+        let (deployment, key) = (self.job.deployment, &object.key);
         let (name, now) = (Row::name_of(key), self.turn.place.date as u32);
         let found = lock(self.draft).unnamed_row(&name);
         lock(&self.findings).seen.extend(found.map(|(at, _)| at));
@@ -211,64 +209,45 @@ impl<'a> KeyJudge<'a> {
             None if self.reads_tags && period.is_some() => self.row_by_tag(object).await?,
             None => None,
         };
-        let was_dropped = own.filter(|row| row.state == State::Dropped);
+        let not_own =
+            self.why_not_stray(key).or((!self.sweeps).then_some(Spared::NotPublished)).filter(|_| own.is_none());
+        // A file that is not the owner's to delete may still be one that its pages have needed.
+        let known = own.or(found.map(|(_, row)| row).filter(|_| not_own.is_some()));
+        let was_dropped = known.filter(|row| row.state == State::Dropped);
         // The time is rounded up, so that no period ends early.
         let dropped = was_dropped.map_or(now + 1, |row| row.dropped);
-        let keep = |why: Spared, until: u32| {
-            let row = Row {
-                name,
-                state: State::Dropped,
-                object: Row::stamp_of(object),
-                dropped,
-                until,
-                ..own.unwrap_or_default()
-            };
+        let was_previous = match found {
+            Some((_, row)) => row.state != State::Dropped,
+            None => own.is_none() && lock(self.draft).unknown.is_some(),
+        };
+        let hold = self.hold(key, period.map(|period| dropped.saturating_add(period)), was_dropped, was_previous);
+        let keep = |why: Spared| {
+            let stamp = if not_own.is_some() { Stamp::default() } else { Row::stamp_of(object) };
+            let until = hold.as_ref().map_or(0, |(_, until)| *until);
+            let row = Row { name, state: State::Dropped, object: stamp, dropped, until, ..known.unwrap_or_default() };
             let folder = |it| Row { name: Row::name_of(it), state: State::Folder, ..Row::default() };
-            lock(&self.findings)
-                .kept
-                .extend(upper_folders(&deployment.destination.prefix, key).map(folder).chain([row]));
+            let folders = upper_folders(&deployment.destination.prefix, key).map(folder);
+            lock(&self.findings).kept.extend(folders.chain([row]));
             Ok(Some(why))
         };
 
-        if self.is_source(key) {
-            return Ok(Some(Spared::Source));
-        }
-        if self.job.leaving().is_some_and(|left| key.starts_with(left.as_str())) {
-            return Ok(Some(Spared::BeingLeft));
-        }
-        if let (None, Some(why)) = (own, self.why_not_stray(key).or((!self.sweeps).then_some(Spared::NotPublished))) {
-            // Another has written over a dropped file, whose period still holds the others off.
-            let is_running = |row: &Row| row.state == State::Dropped && now < row.until && period.is_some();
-            lock(&self.findings).kept.extend(found.map(|(_, row)| row).filter(is_running));
-            return Ok(Some(why));
-        }
-        if let Some(marker) = lock(&self.newcomers).iter().find(|marker| marker.key.scope.holds(key)) {
-            self.doubt(key, &format!("{} has just appeared", marker.tag))?;
-            return keep(Spared::Owned(marker.tag.clone()), 0);
+        let is_being_left = self.job.leaving().is_some_and(|left| key.starts_with(left.as_str()));
+        let is_needed = self.is_source(key).then_some(Spared::Source).or(is_being_left.then_some(Spared::BeingLeft));
+        if let Some(why) = is_needed.or(not_own.clone()) {
+            return if own.is_some() || (found.is_some() && hold.is_some()) { keep(why) } else { Ok(Some(why)) };
         }
         if self.is_counting && was_dropped.is_some() {
             return Ok(Some(Spared::Doubt("an earlier release has dropped it".to_owned())));
         }
-        if self.release.is_some() && !self.is_counting {
-            let is_named = |(_, row): (usize, Row)| !matches!(row.state, State::Dropped | State::Wanted);
-            let was_previous = found.map_or(own.is_none() && lock(self.draft).unknown.is_some(), is_named);
-            let is_held = |row: Row| purpose == Purpose::Check && row.until == NEXT_RELEASE;
-            let relative = key.strip_prefix(deployment.destination.prefix.as_str()).unwrap_or(key);
-            match period.map(|period| dropped.saturating_add(period)) {
-                Some(_) if self.turn.ledger().is_none() => {
-                    return self.doubt(key, "the end of their KeepFor cannot be recorded");
-                }
-                Some(until) if now < until || (purpose == Purpose::Check && was_dropped.is_some()) => {
-                    let end = DateTime::from_timestamp(until.into(), 0).unwrap_or_default().to_string();
-                    return keep(Spared::GracePeriod { is_new: was_dropped.is_none(), until: end }, until);
-                }
-                None if (was_previous && deployment.rules.keeps_previous(relative))
-                    || was_dropped.is_some_and(is_held) =>
-                {
-                    return keep(Spared::KeepPrevious, NEXT_RELEASE);
-                }
-                _ => {}
+        if let Some((why, _)) = &hold {
+            if period.is_some() && self.turn.ledger().is_none() {
+                return self.doubt(key, "the end of their KeepFor cannot be recorded");
             }
+            return keep(why.clone());
+        }
+        if let Some(marker) = lock(&self.newcomers).iter().find(|marker| marker.key.scope.holds(key)) {
+            self.doubt(key, &format!("{} has just appeared", marker.tag))?;
+            return keep(Spared::Owned(marker.tag.clone()));
         }
         let mut spared = None;
         for neighbour in self.neighbours.over(key) {
@@ -283,7 +262,28 @@ impl<'a> KeyJudge<'a> {
                 }
             }
         }
-        spared.map_or(Ok(None), |why| keep(why, 0))
+        spared.map_or(Ok(None), keep)
+    }
+
+    /// Why the release holds a key that it does not name, and until when. `end` is that of its `KeepFor`.
+    fn hold(&self, key: &str, end: Option<u32>, was_dropped: Option<Row>, was_previous: bool) -> Option<(Spared, u32)> {
+        let (deployment, now) = (self.job.deployment, self.turn.place.date as u32);
+        let relative = key.strip_prefix(deployment.destination.prefix.as_str()).unwrap_or(key);
+        // A check is no new release, so it ends nothing.
+        let checked = was_dropped.filter(|_| self.job.purpose == Purpose::Check);
+        match end {
+            _ if self.release.is_none() || self.is_counting => None,
+            Some(end) if now < end || checked.is_some() => {
+                let until = DateTime::from_timestamp(end.into(), 0).unwrap_or_default().to_string();
+                Some((Spared::GracePeriod { is_new: was_dropped.is_none(), until }, end))
+            }
+            None if (was_previous && deployment.rules.keeps_previous(relative))
+                || checked.is_some_and(|row| row.until == NEXT_RELEASE) =>
+            {
+                Some((Spared::KeepPrevious, NEXT_RELEASE))
+            }
+            _ => None,
+        }
     }
 
     fn doubt(&self, key: &str, why: &str) -> Result<Option<Spared>> {
@@ -368,6 +368,11 @@ impl Judge for KeyJudge<'_> {
     }
 }
 
+/// Whether a key that the previous release named is the owner's. An undoing never takes what was there before.
+fn is_published(row: Row, direction: Direction) -> bool {
+    row.state != State::Wanted && (row.state != State::Adopted || direction == Direction::Forward)
+}
+
 impl Findings {
     /// Leaves in the manifest only those unnamed keys that have yet to go.
     pub fn apply(self, draft: &mut Draft, job: Job<'_>, now: u64) {
@@ -380,11 +385,11 @@ impl Findings {
                 row if kept.contains(&row.name) => {}
                 _ if !self.is_partial || self.seen.contains(&at) => draft.manifest.forget(at),
                 // What an earlier invocation made of the key is not known. The next prune finds out.
-                row if row.state == State::Live => {
-                    draft.manifest.set(at, Row { state: State::Dropped, dropped: now, until, ..row })
+                row if row.is_file() && row.state != State::Dropped => {
+                    let object = if is_published(row, job.direction) { row.object } else { Stamp::default() };
+                    draft.manifest.set(at, Row { state: State::Dropped, object, dropped: now, until, ..row })
                 }
-                row if matches!(row.state, State::Dropped | State::Folder) => {}
-                _ => draft.manifest.forget(at),
+                _ => {}
             }
         }
         draft.manifest.reserve(self.kept.iter().map(|row| row.name));

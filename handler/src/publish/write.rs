@@ -9,7 +9,7 @@ use tokio::time::Instant;
 use super::draft::Draft;
 use super::judge::Findings;
 use super::refusals::source_digests;
-use super::{Purpose, Release, Step, Turn};
+use super::{Before, Purpose, Release, Step, Turn};
 use crate::cloud::Listed;
 use crate::ledger::{LANDING, Row, Stamp};
 use crate::properties::Prune;
@@ -17,8 +17,8 @@ use crate::release::Plan;
 use crate::run::{Change, Context, Notice, Observer, Outcome, Result, lock, paced};
 use crate::sync::HeaderProof;
 use crate::sync::{
-    Candidates, Comparison, Depth, FanOut, Judge, ListScope, Options, Transfer, Work, distrust_if_expiring, done_files,
-    just_before, list_destination,
+    Candidates, Comparison, Depth, FanOut, Judge, ListScope, Options, Remote, Transfer, Work, distrust_if_expiring,
+    done_files, just_before, list_destination,
 };
 
 /// One page of a listing is asked to show so many planned files at most, which leaves room for other keys.
@@ -64,8 +64,9 @@ impl Release<'_> {
                 object.archived_in.filter(|class| plan.headers(at).storage_class.as_deref() != Some(class)).map(|_| at),
             );
         };
-        let (remote, stale) =
+        let (mut remote, stale) =
             list_destination(self.turn.bucket.as_ref(), scope, plan, self.first_page.clone(), depth, note).await?;
+        self.look_for_added(&mut remote).await;
         let mut proofs = lock(&self.draft).proofs(plan, &remote);
         // A check looks at every object. The command line leaves alone the headers that it does not set itself.
         let is_looked_at = |proof: HeaderProof| {
@@ -76,6 +77,27 @@ impl Release<'_> {
         distrust_if_expiring(self.turn.bucket.as_ref(), plan, &mut proofs).await?;
         lock(&self.draft).announce(&remote);
         Ok((Work { plan: plan.clone(), proofs, remote }, stale))
+    }
+
+    /// A rollback removes an added file only if its key was free, which nothing shows once it is written. So this looks for
+    /// those that the listing has not reached, while there is time.
+    async fn look_for_added(&self, remote: &mut [Remote]) {
+        let (cx, bucket) = (self.job.cx, &self.turn.bucket);
+        if self.turn.me.resource.is_none() || matches!(self.job.before, Before::Nothing(_)) {
+            return;
+        }
+        let (until, at_once) = (Instant::now() + (cx.deadline.stop_at - Instant::now()) / 3, cx.memory.concurrency());
+        let is_due = |&at: &usize| remote[at] == Remote::Unknown && lock(&self.draft).is_added(at);
+        let due: Vec<_> = (0..remote.len()).filter(is_due).enumerate().collect();
+        let in_time = due.into_iter().take_while(|(number, _)| *number < at_once || Instant::now() < until);
+        // An error is left for the transfer to meet.
+        let look = |(_, at)| async move { (at, matches!(bucket.head(&self.plan.key(at)).await, Ok(None))) };
+        let mut looks = stream::iter(in_time).map(look).buffer_unordered(at_once).boxed();
+        while let Some((at, is_absent)) = looks.next().await {
+            if is_absent {
+                remote[at] = Remote::Absent;
+            }
+        }
     }
 
     /// Records the names before any of them is written, so that a neighbour knows each file and a crash leaves none
