@@ -20,7 +20,7 @@ use tokio::time::{Instant, sleep};
 pub use self::fence::Fence;
 pub use self::history::{Kind, Log, Record, RolledBack};
 pub use self::index::{Entry, Holder, Index, Resource, Unfinished};
-pub use self::lease::{LANDING, Lease, Wish};
+pub use self::lease::{LANDING, Lease};
 pub use self::manifest::{Manifest, Name, Parts, Row, Stamp, State};
 pub use self::requests::{Admission, Answered, Direction, Request, Requests};
 use crate::cloud::{BucketAccess, CallError, Cloud, Fault, Headers, LEDGER_FOLDER, Store, Version};
@@ -77,11 +77,8 @@ impl Ledger {
             None => {
                 let acl = headers.acl.clone().filter(|acl| acl.starts_with("bucket-owner-"));
                 let (encryption, kms_key) = (headers.encryption.clone(), headers.kms_key.clone());
-                (
-                    destination.clone(),
-                    LEDGER_FOLDER.to_owned(),
-                    Headers { acl, encryption, kms_key, ..Headers::default() },
-                )
+                let headers = Headers { acl, encryption, kms_key, ..Headers::default() };
+                (destination.clone(), LEDGER_FOLDER.to_owned(), headers)
             }
         };
         let (store, bucket) = (cloud.store(&access, headers), destination.name.clone());
@@ -93,46 +90,56 @@ impl Ledger {
         Ok(latest.insert(self.fetch().await?).clone())
     }
 
-    /// Changes the index, and returns it with what `change` said. That runs again whenever someone else has written in
-    /// between, and may then find its own change already made.
-    pub async fn edit<T>(&self, mut change: impl FnMut(&mut Reading) -> Result<T>) -> Result<(T, Reading)> {
+    /// Changes the index. `change` runs again whenever someone else has written in between, and may then find its own
+    /// change already made.
+    pub async fn edit<T>(&self, mut change: impl FnMut(&mut Reading) -> Result<T>) -> Result<T> {
         let mut latest = self.latest.lock().await;
-        let mut found = match latest.take() {
-            Some(reading) => reading,
-            None => self.fetch().await?,
-        };
+        let mut found = if let Some(reading) = latest.take() { reading } else { self.fetch().await? };
         let mut pause = Duration::from_millis(10);
-        loop {
+        let (result, reading) = loop {
             let mut wanted = found.clone();
             let result = change(&mut wanted)?;
             if wanted.index == found.index {
-                return Ok((result, latest.insert(wanted).clone()));
+                break (result, wanted);
             }
             match self.store.write(&self.index_key(), wanted.index.to_bytes(), found.etag.as_deref()).await {
-                Ok(etag) => {
-                    // A role may be able to write what it cannot read, and that shows only once there is an index.
-                    if found.etag.is_none() {
-                        self.fetch().await?;
-                    }
-                    return Ok((result, latest.insert(Reading { etag: Some(etag), ..wanted }).clone()));
-                }
+                // A role may be able to write what it cannot read, and that shows only once there is an index.
+                Ok(_) if found.etag.is_none() => break (result, self.fetch().await?),
+                Ok(etag) => break (result, Reading { etag: Some(etag), ..wanted }),
                 Err(error) if error.fault() == Fault::Changed => sleep(pause.mul_f64(fastrand::f64())).await,
                 Err(error) => return Err(error.into()),
             }
             (found, pause) = (self.fetch().await?, (pause * 2).min(Duration::from_secs(1)));
             // A retry is refused for the success of its own first attempt.
             if found.index == wanted.index {
-                return Ok((result, latest.insert(found).clone()));
+                break (result, found);
             }
+        };
+        *latest = Some(reading);
+        Ok(result)
+    }
+
+    /// Stores an object under a key with a new token. Only an earlier attempt of this call can have written that.
+    async fn add(&self, key: &str, body: Vec<u8>) -> Result<()> {
+        match self.store.write(key, body.into(), None).await {
+            Err(error) if error.fault() != Fault::Changed => Err(error.into()),
+            _ => Ok(()),
         }
+    }
+
+    async fn erase_keys(&self, keys: impl Iterator<Item = String>) -> Result<()> {
+        Ok(self.store.erase(&Vec::from_iter(keys.map(|key| Version { key, id: None, is_current: true }))).await?)
     }
 
     /// Deletes the parts of the manifests `replaced` that `kept` does not use.
     pub async fn erase_parts(&self, owner: &str, replaced: &[Parts], kept: &Parts) -> Result<()> {
-        let unused: BTreeSet<_> =
-            replaced.iter().flat_map(Parts::all).filter(|part| kept.all().all(|it| it != *part)).collect();
-        let version = |part: &String| Version { key: self.manifest_key(owner, part), id: None, is_current: true };
-        Ok(self.store.erase(&Vec::from_iter(unused.into_iter().map(version))).await?)
+        let mut unused: BTreeSet<_> = replaced.iter().flat_map(Parts::all).collect();
+        kept.all().for_each(|part| _ = unused.remove(part));
+        self.erase_keys(unused.into_iter().map(|part| self.manifest_key(owner, part))).await
+    }
+
+    pub async fn erase_records(&self, names: BTreeSet<String>) -> Result<()> {
+        self.erase_keys(names.into_iter().map(|name| self.history_key(&name))).await
     }
 
     /// Removes what an owner has stored, old versions included.
@@ -141,16 +148,13 @@ impl Ledger {
     }
 
     /// Removes the ledger. The caller's lease must keep everyone else out, so the index goes last.
-    async fn erase(&self, fence: &Fence) -> Result<()> {
+    pub async fn erase(&self, fence: &Fence) -> Result<()> {
         fence.guard(|| self.erase_owner("")).await?;
         fence.guard(|| self.erase_all_but_index(self.history_key(""))).await?;
         fence.guard(|| self.erase_all_but_index(self.index_key())).await?;
         // A renewal would make a version that nobody removes.
         let _latest = self.latest.lock().await;
-        let last = async {
-            let index = self.erase_all_but_index(self.index_key()).await?;
-            Ok(self.store.erase(&index).await?)
-        };
+        let last = async { Ok(self.store.erase(&self.erase_all_but_index(self.index_key()).await?).await?) };
         fence.until_lapsed(last).await.unwrap_or(Err(Error::LeaseLost))
     }
 
@@ -166,22 +170,24 @@ impl Ledger {
         }
     }
 
-    /// An index that is damaged, or was copied from another bucket, counts as none.
     async fn fetch(&self) -> Result<Reading> {
         let asked = Moment::now(self.cloud.as_ref());
         let fetched = self.store.read(&self.index_key()).await?;
         let (body, etag) = fetched.object.unzip();
-        if body.as_deref().is_some_and(Index::is_of_later_version) {
-            let (action, problem) =
-                (("GetObject", "s3:GetObject"), "a later release of bucket-deployer has written it");
+        let Some(index) = Index::parse(&body.unwrap_or_default(), &self.bucket) else {
+            let problem = "a later release of bucket-deployer has written it";
+            let action = ("GetObject", "s3:GetObject");
             return Err(CallError::new(action, self.index_key(), Fault::Unsupported, "LaterVersion", problem).into());
-        }
-        let index = body.and_then(|body| Index::parse(&body, &self.bucket)).unwrap_or_else(|| Index::new(&self.bucket));
+        };
         Ok(Reading { index, etag, date: fetched.date, asked })
     }
 
     fn index_key(&self) -> String {
         format!("{}index.json", self.folder)
+    }
+
+    fn history_key(&self, name: &str) -> String {
+        format!("{}history/{name}", self.folder)
     }
 
     fn manifest_key(&self, owner: &str, part: &str) -> String {

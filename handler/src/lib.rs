@@ -54,8 +54,8 @@ pub use self::{
     },
     publish::{History, Purpose},
     release::{Difference, PartRecord, Recorded, Recorder, Review},
-    resource::AsOwner,
     run::lock,
+    standalone::AsOwner,
     sync::{DeleteCount, OpenUploads},
 };
 

@@ -21,6 +21,6 @@ pub use self::id::{OwnId, PhysicalId};
 pub use self::identity::{Identity, STACK_TAG};
 pub use self::marker::{COVERAGE_TAG, Claim, LEDGER_TAG, Marker, OVERFLOW, coverage_tag, is_full};
 pub use self::neighbours::{Neighbour, Neighbours};
-pub use self::stack::{Liveness, OwnStack, Stacks, Tenant};
+pub use self::stack::{Liveness, OwnStack, Tenant, is_rollback};
 pub use self::status::{ResourceState, StackPhase};
 pub use self::tags::{TagChange, change_tags};

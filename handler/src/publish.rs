@@ -2,6 +2,7 @@
 //! these steps, within a [`Turn`].
 
 mod by_hand;
+mod closing;
 mod draft;
 mod history;
 mod judge;
@@ -25,9 +26,9 @@ pub use self::marking::Marking;
 pub use self::place::{Place, Whereabouts};
 pub use self::removal::remove;
 pub use self::turn::{Errand, Turn};
-use crate::cloud::{Page, Prefix};
+use crate::cloud::{Arn, Page, Prefix};
 use crate::ledger::Direction;
-use crate::owners::{Neighbours, OwnStack};
+use crate::owners::{Neighbours, OwnStack, is_rollback};
 use crate::properties::{Deployment, Prune, Scope};
 use crate::release::Plan;
 use crate::run::{Context, Notice, Phase, Progress, Result, Warnings, lock};
@@ -38,6 +39,14 @@ use crate::sync::{Candidates, Comparison, DeleteCount, is_empty};
 pub trait Caller: Sync {
     /// Their account, if it can be learnt. It is asked for only where another stack's claim must be judged.
     async fn account(&self) -> Option<&str>;
+}
+
+#[async_trait]
+impl Caller for Option<OwnStack> {
+    /// Without one's own stack to go by, "no such stack" may only mean that this is the wrong place to ask.
+    async fn account(&self) -> Option<&str> {
+        Some(Arn::parse(&self.as_ref()?.id)?.account)
+    }
 }
 
 /// What is to be published, and in which circumstances.
@@ -182,7 +191,23 @@ impl<'a> Release<'a> {
     }
 }
 
-impl Job<'_> {
+impl<'a> Job<'a> {
+    /// A new release for an owner of `stack`, of which nothing earlier is known.
+    pub fn new(
+        (cx, warnings): (&'a Context, &'a Warnings),
+        deployment: &'a Deployment,
+        stack: &'a Option<OwnStack>,
+        cursor: &'a Cursor,
+    ) -> Self {
+        let (before, direction, purpose) = (Before::Unknown(None), Direction::Forward, Purpose::Deploy);
+        let (comparison, caller, stack) = (Comparison::Proof, stack, stack.as_ref());
+        Self { cx, warnings, deployment, before, direction, purpose, comparison, dry_run: false, stack, caller, cursor }
+    }
+
+    async fn is_rollback(&self) -> Result<Option<bool>> {
+        is_rollback(self.cx.cloud.as_ref(), self.direction, self.stack).await
+    }
+
     /// The properties that came before these, wherever their release went.
     fn old(&self) -> Option<&Deployment> {
         match self.before {

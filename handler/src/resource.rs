@@ -1,13 +1,13 @@
 //! One invocation's work on one event. `deploy` tells the story of a Create or an Update, and `delete` that of a Delete.
 
 mod arrival;
-mod as_owner;
 mod checkpoint;
 mod claim;
 mod conclude;
 mod delete;
 mod deploy;
 mod ids;
+mod order;
 mod response;
 mod restore;
 mod rolled_back;
@@ -18,7 +18,6 @@ mod workers;
 use serde::{Deserialize, Serialize};
 use tokio::time::timeout_at;
 
-pub use self::as_owner::AsOwner;
 pub use self::checkpoint::Checkpoint;
 pub use self::ids::failure_id;
 use self::ids::success_id;
@@ -26,10 +25,12 @@ use self::response::WARNINGS;
 #[cfg(feature = "aws")]
 pub(crate) use self::response::left_out_warning;
 pub use self::response::{Answer, Attributes};
+pub use self::restore::adapt;
+pub use self::rolled_back::{etag_of, name_of, names_of};
 use self::run::Run;
 pub use self::workers::work_on;
 use crate::cloud::{Event, RequestType, WAIT_TYPE};
-use crate::run::{Context, Error, Warnings};
+use crate::run::{Context, Error, Warnings, lock};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub enum Ending {
@@ -55,7 +56,7 @@ pub async fn handle(cx: &Context, event: &Event, checkpoint: Checkpoint) -> Endi
         let attributes = match event.request_type {
             RequestType::Delete if event.resource_type == WAIT_TYPE => Attributes::new(),
             _ if event.resource_type == WAIT_TYPE => run.wait_for_others().await?,
-            _ if arrival::is_second_twin(&run).await => return Ok(None),
+            _ if run.is_second_twin().await => return Ok(None),
             _ if event.resource_type == crate::site::RESOURCE_TYPE => Box::pin(site::handle(&run)).await?,
             RequestType::Delete => delete::delete(&run).await?,
             RequestType::Create | RequestType::Update => deploy::deploy(&run).await?,
@@ -73,8 +74,8 @@ pub async fn handle(cx: &Context, event: &Event, checkpoint: Checkpoint) -> Endi
         Ok(None) => Ending::LeftToTwin,
         Err(Error::OutOfTime) => Ending::Paused {
             failure_id: failure_id(event, &now),
-            fallback: run.fallback().map(success),
-            cursor: (now.is_past(&checkpoint) || run.is_waiting() || event.resource_type == WAIT_TYPE)
+            fallback: lock(&run.fallback).take().map(success),
+            cursor: (now.is_past(&checkpoint) || lock(&run.order).is_waiting || event.resource_type == WAIT_TYPE)
                 .then(|| Box::new(now.clone())),
         },
         Err(error) => Ending::Answered(Answer { id: failure_id(event, &now), result: Err(error.to_string()) }),

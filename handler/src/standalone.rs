@@ -1,13 +1,16 @@
-//! A deployment that no stack stands behind, as the command line runs it. It owns nothing, so it claims nothing and
-//! spares what any owner names. The ledger remembers what it has published.
+//! The work that a person runs, with no request from a stack. A [`Standalone`] deployment owns nothing, so it claims
+//! nothing and spares what any owner names. The ledger remembers what it has published.
 
+mod as_owner;
 mod survey;
 
 use std::sync::Arc;
 
+#[doc(hidden)]
+pub use self::as_owner::AsOwner;
 pub use self::survey::{Owner, OwnerKind, Survey};
 use crate::cloud::{BucketAccess, Destination, Invalidation};
-use crate::ledger::{Direction, Kind, Reading, Record};
+use crate::ledger::{Kind, Reading, Record};
 use crate::owners::Identity;
 use crate::properties::{Deployment, OnExisting, Scope};
 pub use crate::publish::Caller;
@@ -160,9 +163,7 @@ impl Standalone<'_> {
     }
 
     fn job<'b>(&'b self, cx: &'b Context, warnings: &'b Warnings, cursor: &'b Cursor) -> Job<'b> {
-        let (deployment, caller, dry_run) = (self.deployment, self.caller, self.dry_run);
-        let (before, direction, purpose, comparison) =
-            (Before::Unknown(None), Direction::Forward, Purpose::Deploy, Comparison::Additive);
-        Job { cx, warnings, deployment, before, direction, purpose, comparison, dry_run, stack: None, caller, cursor }
+        let job = Job::new((cx, warnings), self.deployment, &None, cursor);
+        Job { comparison: Comparison::Additive, dry_run: self.dry_run, caller: self.caller, ..job }
     }
 }

@@ -72,12 +72,8 @@ impl Fence {
         loop {
             let mut states = self.state.subscribe();
             drop(states.wait_for(|state| state.ended.is_some() || !self.time_left(state).is_zero()).await);
-            if let Err(error) = self.check() {
-                let action = ("A write", "s3:PutObject");
-                return Err(
-                    CallError::new(action, "the destination", Fault::Fenced, "LeaseEnded", error.to_string()).into()
-                );
-            }
+            let (action, target) = (("A write", "s3:PutObject"), "the destination");
+            self.check().map_err(|why| CallError::new(action, target, Fault::Fenced, "LeaseEnded", why.to_string()))?;
             self.count(true);
             if let Some(result) = self.until_lapsed(write()).await {
                 self.count(false);

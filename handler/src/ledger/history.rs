@@ -6,7 +6,6 @@ use serde::{Deserialize, Serialize};
 
 use super::index::is_default;
 use super::{Entry, Index, Ledger, Resource, token};
-use crate::cloud::{Fault, Version};
 use crate::properties::Recipe;
 use crate::run::Result;
 
@@ -99,12 +98,9 @@ impl Log {
         while count(&records) > RECORDS_KEPT || records.len() > 2 * RECORDS_KEPT {
             records.remove(0);
         }
-        let (name, body) = (token(), serde_json::json!(records).to_string());
-        match ledger.store.write(&ledger.history_key(&name), body.into(), None).await {
-            // Only an earlier attempt of this call can have written that name.
-            Err(error) if error.fault() != Fault::Changed => return Err(error.into()),
-            _ => self.records = name,
-        }
+        let name = token();
+        ledger.add(&ledger.history_key(&name), serde_json::json!(records).to_string().into()).await?;
+        self.records = name;
         Ok(())
     }
 
@@ -125,16 +121,5 @@ impl Index {
         self.logs.retain(|_, log| self.owners.values().any(|entry| log.is_kept_by(entry)));
         self.logs.values().for_each(|log| _ = unused.remove(&log.records));
         unused
-    }
-}
-
-impl Ledger {
-    pub async fn erase_records(&self, names: &BTreeSet<String>) -> Result<()> {
-        let version = |name: &String| Version { key: self.history_key(name), id: None, is_current: true };
-        Ok(self.store.erase(&Vec::from_iter(names.iter().map(version))).await?)
-    }
-
-    pub(super) fn history_key(&self, name: &str) -> String {
-        format!("{}history/{name}", self.folder)
     }
 }

@@ -3,7 +3,8 @@
 use std::collections::BTreeMap;
 
 use bytes::Bytes;
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Serialize, Serializer};
+use serde_json::Value;
 
 use super::{Log, Parts, Requests, token};
 use crate::cloud::{Event, short_hash};
@@ -16,6 +17,10 @@ const REMEMBERED_SECONDS: u64 = 86_400;
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default, rename_all = "PascalCase")]
 pub struct Index {
+    version: u64,
+    /// Each write has a token of its own, so that no ETag comes twice.
+    #[serde(skip_deserializing, serialize_with = "new_token")]
+    write: (),
     bucket: String,
     /// The bucket had no free tag when the ledger began, so it may have owners that nothing shows.
     #[serde(skip_serializing_if = "is_default")]
@@ -140,6 +145,10 @@ pub struct Holder {
     pub request: Option<String>,
 }
 
+fn new_token<S: Serializer>(_: &(), serializer: S) -> Result<S::Ok, S::Error> {
+    serializer.serialize_str(&token())
+}
+
 pub(super) fn is_default<T: Default + PartialEq>(value: &T) -> bool {
     *value == T::default()
 }
@@ -157,34 +166,18 @@ impl Holder {
 }
 
 impl Index {
-    pub fn new(bucket: &str) -> Self {
-        Self { bucket: bucket.to_owned(), ..Self::default() }
-    }
-
+    /// An index that is damaged, or was copied from another bucket, counts as empty. One of a later version is `None`.
     pub fn parse(body: &[u8], bucket: &str) -> Option<Self> {
-        serde_json::from_slice(body).ok().filter(|index: &Self| index.bucket == bucket)
-    }
-
-    pub(super) fn is_of_later_version(body: &[u8]) -> bool {
-        #[derive(Deserialize)]
-        struct Head {
-            #[serde(rename = "Version")]
-            version: u64,
+        let version = || serde_json::from_slice::<Value>(body).ok()?["Version"].as_u64();
+        match serde_json::from_slice::<Self>(body) {
+            Ok(index) if index.bucket == bucket && index.version == VERSION => Some(index),
+            _ if version() > Some(VERSION) => None,
+            _ => Some(Self { version: VERSION, bucket: bucket.to_owned(), ..Self::default() }),
         }
-        serde_json::from_slice(body).is_ok_and(|head: Head| head.version > VERSION)
     }
 
-    /// Each write has a token of its own, so that no ETag comes twice.
     pub fn to_bytes(&self) -> Bytes {
-        #[derive(Serialize)]
-        #[serde(rename_all = "PascalCase")]
-        struct Stored<'a> {
-            version: u64,
-            write: String,
-            #[serde(flatten)]
-            index: &'a Index,
-        }
-        serde_json::to_vec(&Stored { version: VERSION, write: token(), index: self }).unwrap_or_default().into()
+        serde_json::to_vec(self).unwrap_or_default().into()
     }
 
     /// Asks whoever works in the name of `resource`, other than for `request`, to stop for `who`.

@@ -22,13 +22,6 @@ pub const LANDING: Duration = LENGTH.saturating_sub(RIGHT);
 const FIRST_POLL: Duration = Duration::from_millis(50);
 const SLOWEST_POLL: Duration = Duration::from_secs(1);
 
-/// The lease that someone asks for.
-pub struct Wish {
-    pub holder: Holder,
-    /// The token of a lease that an earlier invocation has handed on.
-    pub succeeds: Option<String>,
-}
-
 pub struct Lease {
     ledger: Arc<Ledger>,
     pub token: String,
@@ -44,11 +37,11 @@ impl Drop for Lease {
 
 impl Lease {
     /// Waits for the lease. At each look, `admit` may change the index or end the wait. `enter` runs once the way is free,
-    /// and its changes are written together with the lease.
+    /// and its changes are written together with the lease. It `succeeds` the one that an earlier invocation has handed on.
     pub async fn acquire<T>(
         cx: &Context,
         ledger: &Arc<Ledger>,
-        Wish { holder, succeeds }: Wish,
+        (holder, succeeds): (Holder, Option<String>),
         mut admit: impl FnMut(&mut Reading) -> Result<()>,
         mut enter: impl FnMut(&mut Reading) -> T,
     ) -> Result<(Self, T, Reading)> {
@@ -56,12 +49,10 @@ impl Lease {
         loop {
             let attempt = ledger.edit(|reading| {
                 let began = Moment::now(ledger.cloud.as_ref());
+                let leases = &mut reading.index.leases;
                 // A write whose reply was lost has already entered.
-                let has_entered = reading.index.leases.iter().any(|other| other.token == holder.token);
-                reading
-                    .index
-                    .leases
-                    .retain(|other| other.token != holder.token && Some(&other.token) != succeeds.as_ref());
+                let has_entered = leases.iter().any(|other| other.token == holder.token);
+                leases.retain(|other| other.token != holder.token && Some(&other.token) != succeeds.as_ref());
                 reading.index.tidy(reading.date);
                 admit(reading)?;
                 if let Some(other) = reading.index.leases.iter().find(|other| other.overlaps(&holder)) {
@@ -72,16 +63,13 @@ impl Lease {
                 }
                 let until = reading.lease_end(ledger);
                 reading.index.leases.push(Holder { since: reading.date, until, ..holder.clone() });
-                Ok(Ok(began))
+                Ok(Ok((began, reading.clone())))
             });
             match (attempt.await?, entered.take()) {
-                ((Ok(began), reading), Some(entered)) => {
-                    return Ok((Self::hold(ledger, holder.token, began), entered, reading));
+                (Ok((began, reading)), entered) => {
+                    return Ok((Self::hold(ledger, holder.token, began), entered.ok_or(Error::LeaseLost)?, reading));
                 }
-                ((Ok(_), _), None) => return Err(Error::LeaseLost),
-                ((Err(who), _), _) if waits_for.as_ref() != Some(&who) => {
-                    cx.tell(Notice::Waiting(waits_for.insert(who)))
-                }
+                (Err(who), _) if waits_for.as_ref() != Some(&who) => cx.tell(Notice::Waiting(waits_for.insert(who))),
                 _ => {}
             }
             cx.deadline.check()?;
@@ -100,30 +88,19 @@ impl Lease {
     pub async fn join(ledger: &Arc<Ledger>, token: String) -> Result<Self> {
         let fence = Fence::new(ledger.cloud.clone());
         follow_once(ledger, &token, &fence).await?;
-        let (ledger, following) = (ledger.clone(), (ledger.clone(), token.clone(), fence.clone()));
-        let renewals = tokio::spawn(async move {
-            let (ledger, token, fence) = following;
-            while fence.goes_on(follow_once(&ledger, &token, &fence).await) {
-                sleep(paced(SLOWEST_POLL)).await;
-            }
-        });
-        Ok(Self { ledger, token, fence, renewals: renewals.abort_handle() })
+        let renewals = tokio::spawn(follow(ledger.clone(), token.clone(), fence.clone())).abort_handle();
+        Ok(Self { ledger: ledger.clone(), token, fence, renewals })
     }
 
     /// Ends the lease for all who have joined it.
     pub async fn stop_workers(&self) -> Result<()> {
         let stop = |reading: &mut Reading| own(&mut reading.index, &self.token).map(|own| own.stops_workers = true);
-        self.ledger.edit(stop).await.map(drop)
+        self.ledger.edit(stop).await
     }
 
     /// Changes the index, unless the lease has been lost.
     pub async fn edit(&self, mut change: impl FnMut(&mut Index)) -> Result<()> {
-        let edit = self.ledger.edit(|reading| {
-            is_wanted(&reading.index, &self.token)?;
-            change(&mut reading.index);
-            Ok(())
-        });
-        edit.await.map(drop)
+        self.ledger.edit(|reading| is_wanted(&reading.index, &self.token).map(|()| change(&mut reading.index))).await
     }
 
     /// Waits until no other holder writes the bucket's tags, which `PutBucketTagging` replaces all at once.
@@ -136,7 +113,7 @@ impl Lease {
                 own(&mut reading.index, &self.token)?.writes_tags = is_free;
                 Ok(is_free)
             });
-            if attempt.await?.0 {
+            if attempt.await? {
                 return Ok(());
             }
             look_again(&self.ledger, &mut pause).await?;
@@ -145,37 +122,21 @@ impl Lease {
 
     pub async fn unlock_tags(&self) -> Result<()> {
         let unlock = |reading: &mut Reading| own(&mut reading.index, &self.token).map(|own| own.writes_tags = false);
-        self.ledger.edit(unlock).await.map(drop)
+        self.ledger.edit(unlock).await
     }
 
-    /// Makes a last change and lets go. A lease under which a write may still land is left to run out. The last one to
-    /// leave keeps its lease, widened to the whole bucket, and is told so: it is to call [`Self::erase_ledger`].
+    /// Makes a last change and lets go. A lease under which a write may still land is left to run out. Also returns
+    /// whether the ledger is now of no use: it has no owner, and nobody has asked for this lease.
     pub async fn release<T>(&self, mut change: impl FnMut(&mut Index) -> T) -> Result<(T, bool)> {
         let edit = self.ledger.edit(|Reading { index, date, .. }| {
-            let mut holder = Holder { writes_tags: false, ..own(index, &self.token)?.clone() };
-            let result = change(index);
+            let holder = Holder { writes_tags: false, ..own(index, &self.token)?.clone() };
+            let result = (change(index), index.owners.is_empty() && holder.stop_for.is_none());
             index.leases.retain(|other| other.token != self.token);
+            index.leases.extend(self.fence.is_unsure().then_some(holder));
             index.tidy(*date);
-            let is_last = index.owners.is_empty() && index.leases.is_empty() && holder.stop_for.is_none();
-            if is_last {
-                holder.prefix.clear();
-            }
-            index.leases.extend((is_last || self.fence.is_unsure()).then_some(holder));
-            Ok((result, is_last))
+            Ok(result)
         });
-        Ok(edit.await?.0)
-    }
-
-    pub async fn erase_ledger(&self) -> Result<()> {
-        let erased = self.ledger.erase(&self.fence).await;
-        if erased.is_err() {
-            let let_go = |reading: &mut Reading| {
-                reading.index.leases.retain(|holder| holder.token != self.token);
-                Ok(())
-            };
-            self.ledger.edit(let_go).await?;
-        }
-        erased
+        edit.await.inspect(|_| self.renewals.abort())
     }
 }
 
@@ -215,9 +176,15 @@ async fn renew(ledger: Arc<Ledger>, token: String, fence: Fence) {
             (holder.until, holder.renewals) = (until, holder.renewals + 1);
             Ok(began)
         });
-        if !fence.goes_on(renewal.await.map(|(began, _)| fence.extend(began, paced(RIGHT)))) {
+        if !fence.goes_on(renewal.await.map(|began| fence.extend(began, paced(RIGHT)))) {
             return;
         }
+    }
+}
+
+async fn follow(ledger: Arc<Ledger>, token: String, fence: Fence) {
+    while fence.goes_on(follow_once(&ledger, &token, &fence).await) {
+        sleep(paced(SLOWEST_POLL)).await;
     }
 }
 

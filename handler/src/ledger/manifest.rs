@@ -3,13 +3,12 @@
 //! It is stored in parts that never change. The first parts hold every row as it once was, and the later ones hold the
 //! rows that have changed since. So an edit writes a few rows, however many files there are.
 
-use bytes::Bytes;
 use futures::{StreamExt, TryStreamExt, stream};
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
 use super::{Ledger, token};
-use crate::cloud::{Fault, Listed};
+use crate::cloud::Listed;
 use crate::run::Result;
 
 const MAGIC: &[u8] = b"BDM1";
@@ -249,11 +248,8 @@ impl Manifest {
             let mut body = MAGIC.to_vec();
             due.by_ref().take(ROWS_A_PART).for_each(|(row, _)| row.write(&mut body));
             let part = token() + &checksum(&body);
-            match ledger.store.write(&ledger.manifest_key(owner, &part), Bytes::from(body), None).await {
-                // Only an earlier attempt of this call can have written that name.
-                Err(error) if error.fault() != Fault::Changed => return Err(error.into()),
-                _ => written.push(part),
-            }
+            ledger.add(&ledger.manifest_key(owner, &part), body).await?;
+            written.push(part);
         }
         if is_whole {
             self.rows.iter_mut().for_each(|(_, has_changed)| *has_changed = false);

@@ -69,7 +69,7 @@ impl Departure<'_> {
             || self.entry.is_some_and(|entry| entry.prefix != self.me.destination.prefix.as_str())
         {
             "the physical id was issued for another destination"
-        } else if self.is_repeated || self.entry.is_some_and(|entry| entry.departed) {
+        } else if self.is_repeated {
             "the resource has been deleted already"
         } else if !found_empty && (has_failed || is_undoing == Some(true)) {
             "this undoes a deployment that did not find the destination empty"

@@ -1,7 +1,7 @@
 //! Who is asking.
 
 use super::{Claim, Marker, PhysicalId};
-use crate::cloud::{Destination, Event, Tags, short_hash};
+use crate::cloud::{CallResult, Destination, Tags, short_hash};
 use crate::ledger::{Entry, Index, Resource};
 
 /// CloudFormation sets this on a bucket that a stack has made.
@@ -21,8 +21,7 @@ pub struct Identity {
 }
 
 impl Identity {
-    pub fn of_resource(event: &Event, id: &PhysicalId, destination: Destination) -> Self {
-        let resource = Resource::of(event);
+    pub fn of_resource(resource: Resource, id: &PhysicalId, destination: Destination) -> Self {
         Self { hash: id.hash(), destination, resource: Some(resource), declared: None, stands_for: None }
     }
 
@@ -37,7 +36,8 @@ impl Identity {
     }
 
     /// Finds its declared marker: the one that `OwnerTag` names, or for the CDK's type the only one that can be its own.
-    pub fn with_declared(self, event: &Event, owner_tag: Option<&str>, tags: &Tags, index: &Index) -> Self {
+    pub fn with_declared(self, is_cdk: bool, owner_tag: Option<&str>, tags: &CallResult<Tags>, index: &Index) -> Self {
+        let Ok(tags) = tags else { return self };
         let is_here = |marker: &Marker| marker.key.scope.is(&self.destination.prefix) && !marker.is_overflow();
         let declared = Marker::all(tags).into_iter().filter(|marker| marker.claim.is_none() && is_here(marker));
         let mut tags_here: Vec<_> = declared.map(|marker| marker.tag).collect();
@@ -45,9 +45,9 @@ impl Identity {
         match owner_tag.or(known.filter(|known| tags_here.iter().any(|tag| tag == known))) {
             Some(own) => tags_here.retain(|tag| tag == own),
             None => {
-                let is_near = event.is_direct() || tags.get(STACK_TAG).is_none_or(|stack| *stack == event.stack_id);
+                let is_near = tags.get(STACK_TAG).is_none_or(|stack| stack == self.stack());
                 let is_taken = |tag: &String| index.owners.values().any(|it| it.marker.as_ref() == Some(tag));
-                tags_here.retain(|tag| event.is_cdk_type() && is_near && (event.is_direct() || !is_taken(tag)));
+                tags_here.retain(|tag| is_cdk && (self.resource.is_none() || (is_near && !is_taken(tag))));
             }
         }
         Self { declared: tags_here.pop().filter(|_| tags_here.is_empty()), ..self }

@@ -6,7 +6,7 @@ use crate::ledger::{Entry, Index, Parts};
 use crate::properties::Scope;
 use crate::run::Spared;
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub struct Neighbour {
     /// Its marker's key, or its logical id.
     pub name: String,
@@ -37,18 +37,11 @@ pub struct Neighbours {
 
 impl Neighbour {
     fn unknown(name: &str, scope: Scope) -> Self {
-        Self {
-            name: name.to_owned(),
-            scope,
-            manifest: None,
-            tenant: None,
-            is_declared: false,
-            is_disposable: false,
-            goes_too: false,
-            has_departed: false,
-            has_swept: false,
-            is_guess: false,
-        }
+        Self { name: name.to_owned(), scope, ..Self::default() }
+    }
+
+    fn guessed(name: &str, prefix: Prefix) -> Self {
+        Self { is_guess: true, ..Self::unknown(name, Scope::Literal(prefix)) }
     }
 
     fn of_entry(me: &Identity, hash: &str, entry: &Entry, markers: &[Marker]) -> Option<Self> {
@@ -64,10 +57,9 @@ impl Neighbour {
             tenant: Some(Tenant { stack: resource.stack.clone(), hash: hash.to_owned(), seen }),
             is_declared: entry.marker != me.declared && markers.iter().any(|it| Some(&it.tag) == entry.marker.as_ref()),
             is_disposable: !entry.retains && entry.marker.is_none(),
-            goes_too: false,
             has_departed: entry.departed,
             has_swept: entry.swept,
-            is_guess: false,
+            ..Self::default()
         })
     }
 
@@ -132,7 +124,7 @@ impl Neighbours {
         let found_empty = index.owners.get(&me.hash).is_some_and(|entry| entry.found_empty == Some(true));
         if (index.crowded && !found_empty) || (!has_lease && tags.as_ref().is_ok_and(is_full)) {
             let name = "an owner that found no free tag (see `bucket-deployer owners`)";
-            list.push(Neighbour { is_guess: true, ..Neighbour::unknown(name, Scope::Literal(Prefix::default())) });
+            list.push(Neighbour::guessed(name, Prefix::default()));
         }
         // A resource of the same stack counts without a marker, since its physical id shows its prefix.
         for row in stack.iter().flat_map(|stack| &stack.rows) {
@@ -159,12 +151,8 @@ impl Neighbours {
                 && row.updated.zip(stack.stack.updated).is_none_or(|(made, update_began)| made >= update_began)
         };
         let is_ours = |row: &StackResource| row.id().is_some_and(|id| index.owners.contains_key(&id.hash()));
-        for row in stack.rows_by_cdk().filter(|row| !is_ours(row) && (!is_delete || is_new(row))) {
-            self.list.push(Neighbour {
-                is_guess: true,
-                ..Neighbour::unknown(&row.logical_id, Scope::Literal(prefix.clone()))
-            });
-        }
+        let rows = stack.rows_by_cdk().filter(|row| !is_ours(row) && (!is_delete || is_new(row)));
+        self.list.extend(rows.map(|row| Neighbour::guessed(&row.logical_id, prefix.clone())));
     }
 
     /// Takes out the owners with these hashes. A declared marker that outlives its resource stands for someone else.

@@ -19,9 +19,11 @@ const OLDEST_REPLY: u64 = 86_400;
 /// One reading of a stack.
 #[derive(Clone, Debug)]
 pub struct OwnStack {
+    pub id: String,
     pub stack: Stack,
-    /// There are none if they may not be read.
     pub rows: Vec<StackResource>,
+    /// Whether the rows may be read. If not, there are none.
+    pub is_listed: bool,
 }
 
 /// A resource that owns, or has owned, part of a bucket.
@@ -47,8 +49,12 @@ impl OwnStack {
             return Ok(None);
         }
         let (stack, rows) = tokio::join!(cloud.stack(id), cloud.stack_resources(id));
-        let rows = if_to_be_had(rows)?.unwrap_or_default();
-        Ok(if_to_be_had(stack)?.flatten().map(|stack| Self { stack, rows }))
+        let rows = if_to_be_had(rows)?;
+        Ok(if_to_be_had(stack)?.flatten().map(|stack| Self::new(id, stack, rows)))
+    }
+
+    fn new(id: &str, stack: Stack, rows: Option<Vec<StackResource>>) -> Self {
+        Self { id: id.to_owned(), stack, is_listed: rows.is_some(), rows: rows.unwrap_or_default() }
     }
 
     pub fn phase(&self) -> StackPhase {
@@ -101,92 +107,83 @@ impl OwnStack {
         let is_by_cdk = |row: &&StackResource| matches!(row.id(), Some(PhysicalId::Cdk(_)));
         self.rows.iter().filter(is_by_cdk).filter(|row| row.state() != ResourceState::Deleted)
     }
-}
-
-pub fn is_after(time: Option<i64>, date: u64) -> bool {
-    time.is_some_and(|time| time > date as i64)
-}
-
-/// Asks CloudFormation on behalf of a caller in `account`. To any other account, a stack looks as if it did not exist.
-#[derive(Clone, Copy)]
-pub struct Stacks<'a> {
-    pub cloud: &'a dyn Cloud,
-    pub account: Option<&'a str>,
-}
-
-impl Stacks<'_> {
-    /// Whether a resource of another stack still exists. An error leaves that unknown.
-    pub async fn liveness(self, tenant: &Tenant, now: u64) -> Liveness {
-        if Arn::parse(&tenant.stack).is_none_or(|arn| self.account.is_some_and(|account| account != arn.account)) {
-            return Liveness::Unknown;
-        }
-        let is_old = tenant.seen.as_ref().is_none_or(|(_, seen)| now > seen + OLDEST_REPLY);
-        let mut stack = match self.cloud.stack(&tenant.stack).await {
-            Ok(Some(stack)) => OwnStack { stack, rows: Vec::new() },
-            // A stack that has only just been made may look the same.
-            Ok(None) if self.account.is_some() && is_old => return Liveness::Gone,
-            _ => return Liveness::Unknown,
-        };
-        if !stack.has_lost(tenant, now) && tenant.seen.is_some() {
-            stack.rows = self.cloud.stack_resources(&tenant.stack).await.unwrap_or_default();
-        }
-        if stack.has_lost(tenant, now) { Liveness::Gone } else { Liveness::Alive }
-    }
-
-    /// Whether an Update is a rollback, if that can be told. The ledger mostly knows.
-    pub async fn is_rollback(self, direction: Direction, id: &str, own: Option<&OwnStack>) -> Result<Option<bool>> {
-        let after = match direction {
-            Direction::Forward => return Ok(Some(false)),
-            Direction::Rollback => return Ok(Some(true)),
-            Direction::Reverses(sent) => Some(sent),
-            Direction::Unknown => None,
-        };
-        let tell = |stack: &Stack| match StackPhase::of(&stack.status) {
-            phase if phase.is_rollback() => Some(true),
-            StackPhase::Forward if after.is_none_or(|sent| is_after(stack.updated, sent)) => Some(false),
-            _ => None,
-        };
-        self.ask_until(id, own.map(|own| own.stack.clone()), tell).await
-    }
 
     /// Whether a Delete is part of a rollback, if that can be told. The request that made its id was sent at `made`.
-    pub async fn is_undoing(self, id: &str, own: Option<&OwnStack>, made: Option<u64>) -> Result<Option<bool>> {
+    pub async fn is_undoing(&self, cloud: &dyn Cloud, made: Option<u64>) -> Result<Option<bool>> {
         let tell = |stack: &Stack| match StackPhase::of(&stack.status) {
             phase if phase.is_rollback() => Some(true),
             StackPhase::Deleting => Some(false),
             StackPhase::Cleanup if made.is_none() => Some(false),
-            StackPhase::Cleanup | StackPhase::Forward => {
-                made.filter(|&made| is_after(stack.updated, made)).map(|_| false)
-            }
+            StackPhase::Cleanup | StackPhase::Forward => is_after(stack.updated, made?).then_some(false),
             _ => None,
         };
         let root = |stack: &Stack| stack.root.clone().filter(|_| StackPhase::of(&stack.status) == StackPhase::Deleting);
-        match self.ask_until(id, own.map(|own| own.stack.clone()), |it| Some((tell(it)?, root(it)))).await? {
+        match ask_until(cloud, &self.id, Some(self.stack.clone()), |it| Some((tell(it)?, root(it)))).await? {
             // A nested stack is simply being deleted while its root rolls back.
-            Some((_, Some(root))) => {
-                self.ask_until(&root, if_to_be_had(self.cloud.stack(&root).await)?.flatten(), tell).await
-            }
+            Some((_, Some(id))) => ask_until(cloud, &id, if_to_be_had(cloud.stack(&id).await)?.flatten(), tell).await,
             told => Ok(told.map(|(is_undoing, _)| is_undoing)),
         }
     }
+}
 
-    /// Reads a stack again until `tell` makes something of a reply.
-    async fn ask_until<T>(
-        self,
-        id: &str,
-        first: Option<Stack>,
-        tell: impl Fn(&Stack) -> Option<T>,
-    ) -> Result<Option<T>> {
-        let (mut reply, began) = (first, Instant::now());
-        while let Some(stack) = reply {
-            if began.elapsed() > paced(PATIENCE) || tell(&stack).is_some() {
-                return Ok(tell(&stack));
-            }
-            sleep((began.elapsed() / 2).max(Duration::from_millis(100))).await;
-            reply = if_to_be_had(self.cloud.stack(id).await)?.flatten();
+impl Tenant {
+    /// Whether a resource of another stack still exists, for a caller in `account`. To any other account, a stack looks as
+    /// if it did not exist. An error leaves that unknown.
+    pub async fn liveness(&self, cloud: &dyn Cloud, account: Option<&str>, now: u64) -> Liveness {
+        if Arn::parse(&self.stack).is_none_or(|arn| account.is_some_and(|account| account != arn.account)) {
+            return Liveness::Unknown;
         }
-        Ok(None)
+        let is_old = self.seen.as_ref().is_none_or(|(_, seen)| now > seen + OLDEST_REPLY);
+        let mut stack = match cloud.stack(&self.stack).await {
+            Ok(Some(stack)) => OwnStack::new(&self.stack, stack, None),
+            // A stack that has only just been made may look the same.
+            Ok(None) if account.is_some() && is_old => return Liveness::Gone,
+            _ => return Liveness::Unknown,
+        };
+        if !stack.has_lost(self, now) && self.seen.is_some() {
+            stack.rows = cloud.stack_resources(&self.stack).await.unwrap_or_default();
+        }
+        if stack.has_lost(self, now) { Liveness::Gone } else { Liveness::Alive }
     }
+}
+
+/// Whether an Update is a rollback, if that can be told. The ledger mostly knows.
+pub async fn is_rollback(cloud: &dyn Cloud, direction: Direction, own: Option<&OwnStack>) -> Result<Option<bool>> {
+    let (after, own) = match (direction, own) {
+        (Direction::Forward | Direction::Rollback, _) => return Ok(Some(direction == Direction::Rollback)),
+        (_, None) => return Ok(None),
+        (Direction::Reverses(sent), Some(own)) => (Some(sent), own),
+        (Direction::Unknown, Some(own)) => (None, own),
+    };
+    let tell = |stack: &Stack| match StackPhase::of(&stack.status) {
+        phase if phase.is_rollback() => Some(true),
+        StackPhase::Forward if after.is_none_or(|sent| is_after(stack.updated, sent)) => Some(false),
+        _ => None,
+    };
+    ask_until(cloud, &own.id, Some(own.stack.clone()), tell).await
+}
+
+/// Reads a stack again until `tell` makes something of a reply. One from an earlier update than a reply before is ignored.
+async fn ask_until<T>(
+    cloud: &dyn Cloud,
+    id: &str,
+    mut reply: Option<Stack>,
+    tell: impl Fn(&Stack) -> Option<T>,
+) -> Result<Option<T>> {
+    let began = Instant::now();
+    while let Some(stack) = reply {
+        if began.elapsed() > paced(PATIENCE) || tell(&stack).is_some() {
+            return Ok(tell(&stack));
+        }
+        sleep((began.elapsed() / 2).max(Duration::from_millis(100))).await;
+        let next = if_to_be_had(cloud.stack(id).await)?.flatten();
+        reply = next.map(|next| if next.updated < stack.updated { stack } else { next });
+    }
+    Ok(None)
+}
+
+fn is_after(time: Option<i64>, date: u64) -> bool {
+    time.is_some_and(|time| time > date as i64)
 }
 
 /// A service that cannot be reached at all has no route from here, which is as lasting as a denial.

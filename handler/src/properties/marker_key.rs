@@ -19,6 +19,13 @@ pub enum Scope {
     Digest(String),
 }
 
+/// The whole bucket.
+impl Default for Scope {
+    fn default() -> Self {
+        Self::Literal(Prefix::default())
+    }
+}
+
 impl Scope {
     /// `room` is the number of characters that the prefix may take.
     pub fn new(prefix: &Prefix, room: usize) -> Self {

@@ -6,8 +6,7 @@ use serde_json::json;
 
 use super::{Before, Job, Turn};
 use crate::cloud::{Headers, Prefix, folders};
-use crate::ledger::{Direction, Manifest, Name, Row, Stamp, State};
-use crate::owners::Stacks;
+use crate::ledger::{Manifest, Name, Row, Stamp, State};
 use crate::properties::Deployment;
 use crate::release::Plan;
 use crate::run::{Error, Memory, Result, lock};
@@ -92,9 +91,7 @@ impl Draft {
         let is_dropped = |&at: &usize| plan.is_some_and(|plan| plan.entries.find(old.entries.name(at)).is_err());
         let (mut dropped, kept): (Vec<_>, Vec<_>) = (0..old.entries.len()).partition(is_dropped);
         // In a rollback the old release is the one that failed, and may never have written a file that it names.
-        let stacks = Stacks { cloud: job.cx.cloud.as_ref(), account: None };
-        let is_sure = dropped.is_empty() || job.direction == Direction::Forward;
-        if !is_sure && stacks.is_rollback(job.direction, turn.me.stack(), job.stack).await? != Some(false) {
+        if !dropped.is_empty() && job.is_rollback().await? != Some(false) {
             add(&old, State::Wanted, &mut dropped.iter().copied());
             dropped = unchanged_files(job.cx, &turn.bucket, &old, dropped).await?;
         }

@@ -116,7 +116,7 @@ impl Turn<'_> {
         self.close(true, last).await?;
         let (Some(who), Some(ledger)) = (asker, self.ledger()) else { return Ok(()) };
         // What is left here goes with the ledger.
-        _ = ledger.erase_records(&unused.into_iter().collect()).await;
+        _ = ledger.erase_records(unused.into_iter().collect()).await;
         Err(Error::GaveWay(who))
     }
 

@@ -3,7 +3,6 @@
 
 use super::{Before, Purpose, Release, Turn};
 use crate::cloud::short_hash;
-use crate::owners::Stacks;
 use crate::properties::{Deployment, Location, Prune};
 use crate::release::Plan;
 use crate::run::{Error, Result, lock};
@@ -124,9 +123,7 @@ impl Release<'_> {
         if matches!(job.purpose, Purpose::Rollback | Purpose::Check) {
             return Ok(Some(true));
         }
-        Stacks { cloud: job.cx.cloud.as_ref(), account: None }
-            .is_rollback(job.direction, self.turn.me.stack(), job.stack)
-            .await
+        job.is_rollback().await
     }
 
     async fn refuse_or_keep_files(&self, refusal: Error) -> Result<()> {

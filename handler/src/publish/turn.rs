@@ -1,22 +1,18 @@
-//! One owner's turn at a destination: it takes the lease, keeps its entry in the ledger, and lets go.
+//! One owner's turn at a destination: it takes the lease, and keeps its entry in the ledger.
 //!
 //! Without the right to the ledger a turn has no lease and records nothing. It then relies on no neighbour's manifest.
 
-use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex};
 
 use super::{Job, Place};
-use crate::cloud::Bucket;
-use crate::ledger::{Entry, Holder, Index, Lease, Ledger, Log, Parts, Reading, Unfinished, Wish, token};
-use crate::owners::{Identity, LEDGER_TAG, Liveness, Neighbour, Neighbours, Stacks, TagChange, Tenant, is_full};
+use crate::cloud::{Bucket, Prefix};
+use crate::ledger::{Entry, Holder, Lease, Ledger, Log, Parts, Reading, Unfinished, token};
+use crate::owners::{Identity, Liveness, Marker, Neighbour, Neighbours, Tenant, is_full};
 use crate::properties::Scope;
-use crate::run::{Context, Error, Progress, Result, lock};
+use crate::run::{Context, Error, Result, lock};
 
 /// CloudFormation's quota is the whole account's, so one run asks about no more owners than this.
 const MOST_ASKED: usize = 10;
-
-/// So many sets of properties are remembered that give the same files.
-const HELD_KEPT: usize = 3;
 
 /// Why a turn is taken.
 #[derive(Default)]
@@ -88,6 +84,7 @@ impl<'a> Turn<'a> {
             let (resource, first) = (me.resource.clone(), errand.sent.unwrap_or(*date));
             let new = || Entry { prefix: prefix.to_owned(), resource, first, latest: first, ..Entry::default() };
             let entry = index.owners.entry(me.hash.clone()).or_insert_with(new);
+            update(entry);
             // Until the turn has ended in good order, nothing is known of what it may have written.
             let unfinished = entry.unfinished.get_or_insert(Unfinished { since: *date, distributions: Vec::new() });
             unfinished.distributions.extend(errand.distributions.iter().cloned());
@@ -97,7 +94,6 @@ impl<'a> Turn<'a> {
             if errand.request.is_some() {
                 entry.latest = entry.latest.max(first);
             }
-            update(entry);
             before
         };
         let mut looks = 0;
@@ -110,7 +106,7 @@ impl<'a> Turn<'a> {
             }
             admit(reading)
         };
-        match Lease::acquire(cx, ledger, Wish { holder, succeeds: errand.succeeds }, admit, enter).await {
+        match Lease::acquire(cx, ledger, (holder, errand.succeeds), admit, enter).await {
             Ok((lease, before, reading)) => {
                 (place.index, place.date) = (reading.index, reading.date);
                 if looks > 1 {
@@ -141,6 +137,14 @@ impl<'a> Turn<'a> {
         let is_one =
             |entry: &Entry| self.me.is_resource_of(entry) && entry.prefix == self.me.destination.prefix.as_str();
         self.place.index.owners.iter().find(|(hash, entry)| **hash != self.me.hash && is_one(entry) && !entry.departed)
+    }
+
+    /// The hashes of the ids that the ledger or a claim shows for this resource, at the prefixes that `matter`.
+    pub fn ids_of_resource(&self, matter: impl Fn(&Scope) -> bool) -> Vec<String> {
+        let is_its = |it: &Entry| self.me.is_resource_of(it) && matter(&Scope::Literal(Prefix::new(&it.prefix)));
+        let entries = self.place.index.owners.iter().filter(|(_, it)| is_its(it)).map(|(hash, _)| hash.clone());
+        let is_made = |it: &Marker| it.claim.as_ref().is_some_and(|claim| self.me.made(claim)) && matter(&it.key.scope);
+        entries.chain(self.place.markers().into_iter().filter(is_made).map(|it| it.key.hash)).collect()
     }
 
     /// The owners whose prefixes overlap this one's.
@@ -197,9 +201,9 @@ impl<'a> Turn<'a> {
         }
         fastrand::shuffle(&mut suspects);
         suspects.sort_by_key(|neighbour| !is_over_all(neighbour));
-        let stacks = Stacks { cloud: self.cx.cloud.as_ref(), account: job.caller.account().await };
+        let account = job.caller.account().await;
         for tenant in suspects.iter().take(MOST_ASKED).filter_map(|neighbour| neighbour.tenant.as_ref()) {
-            if stacks.liveness(tenant, self.place.date).await == Liveness::Gone {
+            if tenant.liveness(self.cx.cloud.as_ref(), account, self.place.date).await == Liveness::Gone {
                 lock(&self.gone).push(tenant.hash.clone());
             }
         }
@@ -212,78 +216,8 @@ impl<'a> Turn<'a> {
         lease.edit(|index| drop(index.owners.insert(self.me.hash.clone(), entry.clone()))).await
     }
 
-    /// Notes how the work has ended. One that has changed nothing leaves the destination holding what it `held`.
-    pub fn settle(&self, has_succeeded: bool, progress: &Progress, held: &[String]) {
-        let is_unsure = progress.transient || self.lease.as_ref().is_some_and(|lease| lease.fence.is_unsure());
-        let (entry, has_changed) = (&mut *lock(&self.entry), is_unsure || progress.uploaded + progress.deleted > 0);
-        if !has_changed {
-            entry.holds = held[held.len().saturating_sub(HELD_KEPT)..].to_vec();
-        }
-        if has_succeeded || !has_changed {
-            entry.unfinished = self.before.as_ref().and_then(|it| it.unfinished.clone()).filter(|_| !has_succeeded);
-        }
-    }
-
     /// Digests of the properties whose release the destination held when the turn began.
     pub fn held(&self) -> Vec<String> {
         self.before.as_ref().map(|entry| entry.holds.clone()).unwrap_or_default()
-    }
-
-    /// Records the entry, or takes it out unless it `stays`, makes the `last` change, and lets go.
-    pub async fn close(&self, stays: bool, mut last: impl FnMut(&mut Index)) -> Result<()> {
-        let (entry, mut gone) = (lock(&self.entry).clone(), lock(&self.gone).clone());
-        gone.extend((!stays || entry.departed).then(|| self.me.hash.clone()));
-        if self.me.resource.is_some() && self.check().is_ok() {
-            self.remove_claims(&gone).await?;
-        }
-        let (Some(lease), Some(ledger)) = (&self.lease, self.ledger()) else { return Ok(()) };
-        // An entry without a resource is only a memory, and an empty one is none.
-        let stays = stays && (entry.resource.is_some() || entry.manifest.as_ref().is_some_and(|parts| parts.rows > 0));
-        let release = lease.release(|index| {
-            index.owners.insert(self.me.hash.clone(), entry.clone());
-            let mut removed: BTreeMap<_, _> =
-                index.owners.iter().map(|(hash, it)| (hash.clone(), it.manifest.clone())).collect();
-            gone.iter().filter(|hash| **hash != self.me.hash).for_each(|hash| index.remove(hash));
-            if !stays {
-                index.remove(&self.me.hash);
-            }
-            last(index);
-            removed.retain(|hash, _| !index.owners.contains_key(hash));
-            (removed, index.update_logs(lock(&self.log).clone()))
-        });
-        let ((removed, records), is_last) = release.await?;
-        let tidy = async {
-            if is_last {
-                let untag =
-                    self.place.location.as_ref().filter(|_| self.place.tagged_location() == self.place.location);
-                self.change_tags(TagChange {
-                    set: Vec::new(),
-                    remove: Vec::from_iter(untag.map(|_| LEDGER_TAG.to_owned())),
-                })
-                .await?;
-                return lease.erase_ledger().await;
-            }
-            let (kept, replaced) = (entry.manifest.clone().unwrap_or_default(), lock(&self.replaced).clone());
-            ledger.erase_parts(&self.me.hash, &replaced, &kept).await?;
-            ledger.erase_records(&records).await?;
-            for (hash, parts) in &removed {
-                // The same prefix may be deployed to again at once, whereas a physical id never comes back.
-                match parts {
-                    Some(parts) if Identity::has_no_resource(hash) => {
-                        ledger.erase_parts(hash, std::slice::from_ref(parts), &Parts::default()).await?
-                    }
-                    Some(_) => ledger.erase_owner(hash).await?,
-                    None => {}
-                }
-            }
-            Ok(())
-        };
-        if let (Err(error), true) = (tidy.await, is_last) {
-            self.cx.warn(format!(
-                "The ledger could not be removed from {}, which keeps that bucket from being deleted: {error}",
-                self.me.destination.bucket
-            ));
-        }
-        Ok(())
     }
 }

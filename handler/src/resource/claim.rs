@@ -1,21 +1,13 @@
 //! Whether a new id may deploy to its destination at all, and the marker that must come before its first write.
 
 use super::arrival::Arrival;
+use super::ids::claim_of;
 use super::run::Run;
-use crate::cloud::{Event, RequestType};
+use crate::cloud::RequestType;
 use crate::owners::{Claim, OwnId, PhysicalId};
 use crate::properties::{Deployment, OnExisting};
 use crate::publish::{Marking, Release};
 use crate::run::{Error, Result, lock};
-
-/// A claim of the event's resource, without any flag.
-pub fn claim_of(event: &Event) -> Claim {
-    Claim {
-        resource: Claim::resource_digest(&event.logical_resource_id),
-        stack: event.stack_id.clone(),
-        ..Claim::default()
-    }
-}
 
 /// Returns whether the request that made the id found its destination empty. It refuses one that `OnExisting: Fail` must
 /// not move into.
@@ -30,7 +22,7 @@ pub async fn check_existing_files(
         return Ok(arrival.id.own().is_some_and(|id| id.found_empty));
     }
     // An earlier invocation, or an earlier copy of this event, saw the destination before anything was written.
-    let by_id = run.with_checkpoint(|checkpoint| Some(PhysicalId::parse(checkpoint.id.as_ref()?).own()?.found_empty));
+    let by_id = lock(&run.resumed).id.as_ref().and_then(|id| Some(PhysicalId::parse(id).own()?.found_empty));
     let by_claim = turn.me.own_claim(&turn.place.markers()).and_then(|marker| Some(marker.claim?.found_empty));
     let earlier = by_id.or(lock(&turn.entry).found_empty).or(by_claim);
     if earlier.is_none() && deployment.on_existing == Some(OnExisting::Fail) && turn.predecessor().is_none() {

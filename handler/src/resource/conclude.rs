@@ -35,7 +35,7 @@ impl Run<'_> {
         match self.conclude(deployment, started, Vec::new()).await {
             Err(Error::Call(error)) => {
                 self.cx.warn(format!("The deleted files may still be cached: {error}"));
-                Ok(self.fallback().unwrap_or_default())
+                Ok(lock(&self.fallback).clone().unwrap_or_default())
             }
             result => result,
         }
@@ -85,7 +85,7 @@ impl Run<'_> {
             return Ok(with_status(if started.is_empty() { "None" } else { "Completed" }));
         }
         if deployment.wait_for_invalidation {
-            self.set_fallback(with_status("InProgress"));
+            *lock(&self.fallback) = Some(with_status("InProgress"));
             let (began, until) = (Instant::now(), self.cx.deadline.stop_at);
             if invalidate::wait(self.cx.cloud.as_ref(), &pending, until).await? {
                 return Ok(with_status("Completed"));

@@ -1,16 +1,14 @@
 //! The story of a Delete. What is kept out of doubt is a warning: only an error that may pass, or a refused delete at
 //! the resource's present destination, fails.
 
-use std::sync::atomic::{AtomicBool, Ordering};
-
 use super::ids::given_id;
 use super::response::Attributes;
 use super::run::Run;
 use crate::cloud::{Destination, Fault, StackResource};
-use crate::ledger::{Direction, Entry, Index, Parts, Reading, Resource};
-use crate::owners::{Departure, Identity, OwnStack, PhysicalId, ResourceState, StackPhase, Stacks, Verdict};
+use crate::ledger::{Direction, Entry, Index, Parts};
+use crate::owners::{Departure, OwnStack, PhysicalId, StackPhase, Verdict};
 use crate::properties::{Deployment, OnExisting, Strictness, bucket_of, destination_of};
-use crate::publish::{Before, Errand, Place, Turn, Whereabouts, remove};
+use crate::publish::{Before, Place, Turn, Whereabouts, remove};
 use crate::run::{Error, Result, lock};
 
 pub async fn delete(run: &Run<'_>) -> Result<Attributes> {
@@ -42,53 +40,34 @@ async fn in_turn(run: &Run<'_>, deployment: Option<&Deployment>) -> Result<()> {
         return Ok(());
     }
     let id = PhysicalId::parse(given_id(event).unwrap_or_default());
-    let me = Identity::of_resource(event, &id, destination);
-    let resource = Resource::of(event);
-    let (errand, mut is_newest) = (Errand { gives_way: false, ..run.errand() }, false);
-    let (request, who, hash) = (event.request_key(), errand.who.clone(), me.hash.clone());
-    let is_known = AtomicBool::new(false);
-    let admit = |Reading { index, date, .. }: &mut Reading| {
-        is_known.store(index.owners.contains_key(&hash), Ordering::Relaxed);
-        let requests = index.requests.entry(resource.key()).or_default();
-        if requests.admit_delete(&request, &id.to_string(), event.delivery.sent.unwrap_or(requests.latest.max(*date))) {
-            is_newest = true;
-            index.ask_to_stop(&resource, &request, &who);
-        }
-        Ok(())
-    };
     let update = |entry: &mut Entry| {
         entry.claims |= has_claimed(&id);
-        entry.by_delete |= !is_known.load(Ordering::Relaxed);
+        entry.by_delete |= entry.run.is_empty();
     };
-    let turn = run.take_turn((place, me, errand), admit, update).await?;
+    let turn = run.take_turn(place, run.identity(&id, destination), update).await?;
+    let (hash, sent, was_newest) = (&turn.me.hash, event.delivery.sent, lock(&run.order).was_newest);
     // While the request waited, a copy of it may have done the work, and the ledger that knew so may have gone.
     let fresh = match turn.before.is_none() && turn.lease.is_some() && stack.is_some() {
         true => OwnStack::read(run.cx.cloud.as_ref(), &event.stack_id).await.unwrap_or_default(),
         false => None,
     };
     let stack = fresh.as_ref().or(stack);
-    let is_repeated = stack.is_some_and(|stack| stack.is_past_delete(&hash, event.delivery.sent))
-        || (!is_newest && turn.before.is_none() && turn.place.index.has_left(&hash));
+    let is_repeated = stack.is_some_and(|stack| stack.is_past_delete(hash, sent))
+        || turn.before.as_ref().map_or(!was_newest && turn.place.index.has_left(hash), |entry| entry.departed);
 
     let result = match deployment.filter(|_| !is_bucket_gone) {
         Some(deployment) => remove_files(run, &turn, deployment, &id, (stack, is_repeated)).await,
         None => Ok(false),
     };
-    let is_removed = match result.map_err(|error| turn.check().err().unwrap_or(error)) {
-        Err(error @ (Error::OutOfTime | Error::LeaseLost)) => return Err(error),
-        Err(error) => return turn.close(true, |_| {}).await.map_or(Err(error.clone()), |()| Err(error)),
+    let is_removed = match turn.outcome(result)? {
         Ok(is_removed) => is_removed,
+        Err(error) => return turn.close(true, |_| {}).await.map_or(Err(error.clone()), |()| Err(error)),
     };
-    if let (PhysicalId::Foreign(_), true) = (&id, is_newest || event.delivery.sent.is_some()) {
+    if matches!(id, PhysicalId::Foreign(_)) && (was_newest || sent.is_some()) {
         // CloudFormation makes up the id of a Create that it has cancelled.
-        let is_its = |it: &Entry| {
-            turn.me.is_resource_of(it)
-                && it.by_create
-                && !it.accepted
-                && event.delivery.sent.is_none_or(|sent| it.first <= sent)
-        };
-        lock(&turn.gone)
-            .extend(turn.place.index.owners.iter().filter(|(_, it)| is_its(it)).map(|(hash, _)| hash.clone()));
+        let is_untried = |it: &Entry| it.by_create && !it.accepted && sent.is_none_or(|sent| it.first <= sent);
+        let made = turn.place.index.owners.iter().filter(|(_, it)| turn.me.is_resource_of(it) && is_untried(it));
+        lock(&turn.gone).extend(made.map(|(hash, _)| hash.clone()));
     }
     match depart(&turn, deployment, &id, (stack, is_repeated), is_removed).await {
         Err(error) if !error.is_transient() && !matches!(error, Error::LeaseLost) => {
@@ -116,22 +95,19 @@ async fn remove_files(
     let is_traceless = turn.lease.is_some() && entry.is_none() && claim.is_none() && stack.is_none();
     let has_left = turn.place.index.has_left(&me.hash) || is_unlisted || is_traceless;
     let departure = Departure { deployment, id, me, entry, claim: claim.as_ref(), stack, has_left, is_repeated };
-    let is_undoing = match departure.asks_if_undoing() {
-        // A request without a time comes from an emulator, which may send a cleanup's Deletes in any phase.
-        true => {
-            let made = entry.filter(|it| it.found_empty.is_some()).map(|it| it.first);
-            let stacks = Stacks { cloud: run.cx.cloud.as_ref(), account: None };
-            // The first reading is the one nearest to the phase that has sent the request.
-            stacks.is_undoing(&event.stack_id, run.stack().await?, if sent.is_some() { made } else { Some(0) }).await?
-        }
-        false => None,
+    // The first reading is the one nearest to the phase that has sent the request, unless it is of an earlier update.
+    let reading = stack.into_iter().chain(run.stack().await?).max_by_key(|it| it.stack.updated);
+    // A request without a time comes from an emulator, which may send a cleanup's Deletes in any phase.
+    let made = sent.map_or(Some(0), |_| entry.filter(|it| it.found_empty.is_some()).map(|it| it.first));
+    let is_undoing = match reading.filter(|_| departure.asks_if_undoing()) {
+        Some(stack) => stack.is_undoing(run.cx.cloud.as_ref(), made).await?,
+        None => None,
     };
+    let job = run.job(deployment, Before::Release(deployment), Direction::Forward);
     let reason = match departure.verdict(is_undoing) {
         Verdict::Retained => return Ok(false),
         Verdict::Kept(reason) => reason,
-        Verdict::Remove => match remove(run.job(deployment, Before::Release(deployment), Direction::Forward), turn)
-            .await
-        {
+        Verdict::Remove => match remove(job, turn).await {
             Ok(None) => return Ok(true),
             Ok(Some(reason)) => reason,
             Err(Error::Call(error)) if error.fault() == Fault::NoBucket => return Ok(true),
@@ -181,18 +157,15 @@ async fn depart(
             .any(|it| it.claim.as_ref().is_some_and(|claim| claim.stack == me.stack()) && is_unknown(&it.key.hash));
         let lives_on = has_claim || index.owners.values().any(|it| it.is_of_stack(me.stack()) && !it.departed);
         // A resource that the ledger has never seen may show only in its stack, and a reply may be too old to have it.
-        let has_heir = stack.filter(|it| !it.rows.is_empty()).is_some_and(|stack| {
+        let has_heir = stack.filter(|it| it.is_listed).is_some_and(|stack| {
             let own = me.resource.as_ref().and_then(|it| stack.row(&it.logical_id));
             let is_current = |row: &StackResource| row.state().is_removed() || row.id().is_some_and(|it| it != *id);
             let may_be_here = |id: &PhysicalId| match id {
-                // One that has claimed shows by its claim, and one that has failed among other files removes none.
-                PhysicalId::Own(id) => {
-                    id.bucket == me.destination.bucket && !id.claimed && (id.found_empty || !id.failed)
-                }
+                // One that has failed among other files removes none.
+                PhysicalId::Own(id) => id.bucket == me.destination.bucket && (id.found_empty || !id.failed),
                 id => matches!(id, PhysicalId::Cdk(_)),
             };
-            let mut ids =
-                stack.rows.iter().filter(|row| row.state() != ResourceState::Deleted).filter_map(|row| row.id());
+            let mut ids = stack.rows.iter().filter(|row| !row.is_deleted()).filter_map(|row| row.id());
             !own.is_some_and(is_current) || ids.any(|id| may_be_here(&id) && is_unknown(&id.hash()))
         });
         let is_idle = |entry: &Entry| match entry.resource {

@@ -1,54 +1,49 @@
 //! The story of a Create or an Update.
 
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 
 use super::arrival::{Arrival, arrive};
 use super::claim::{check_existing_files, claim};
-use super::ids::{failure_id, success_id};
+use super::ids::given_id;
 use super::response::Attributes;
 use super::run::Run;
 use super::{rolled_back, workers};
-use crate::cloud::Fault;
-use crate::ledger::{Answered, Index};
-use crate::owners::Stacks;
-use crate::properties::{Deployment, Strictness};
+use crate::cloud::{Fault, RequestType};
+use crate::owners::PhysicalId;
+use crate::properties::{Deployment, OnExisting, Strictness};
 use crate::publish::{Before, Release, read_plan};
 use crate::release::Plan;
-use crate::run::{Error, Notice, Result, lock};
+use crate::run::{Error, Result, lock};
 
 pub async fn deploy(run: &Run<'_>) -> Result<Attributes> {
     let deployment = Deployment::parse(&run.event.resource_properties, Strictness::Strict)?;
     let old = Deployment::parse(&run.event.old_resource_properties, Strictness::Lenient).ok();
-    let failure = Mutex::new(None);
-    match run.in_turns(|| in_turn(run, &deployment, old.as_ref(), &failure)).await {
-        // A further turn has found the failure that an earlier one recorded, and the ledger keeps no reason.
-        Err(error @ Error::Refused(_)) => return Err(lock(&failure).take().unwrap_or(error)),
-        result => result?,
-    }
+    run.in_turns(|| in_turn(run, &deployment, old.as_ref())).await?;
     run.conclude_deployment(&deployment).await
 }
 
-async fn in_turn(
-    run: &Run<'_>,
-    deployment: &Deployment,
-    old: Option<&Deployment>,
-    failure: &Mutex<Option<Error>>,
-) -> Result<()> {
+async fn in_turn(run: &Run<'_>, deployment: &Deployment, old: Option<&Deployment>) -> Result<()> {
     // The sources are read while the request takes its place in the order, and waits for the lease.
     let (arrival, plan) = tokio::join!(arrive(run, deployment, old), read_plan(run.cx, deployment));
-    // A request that has been answered before gets that answer again.
-    let Some(arrival) = arrival? else { return Ok(()) };
+    let (arrival, event) = (arrival?, run.event);
+    let turn = &arrival.turn;
+    let result = turn.outcome(publish(run, &arrival, deployment, old, plan).await)?;
 
-    let result = publish(run, &arrival, deployment, old, plan).await;
-    match result.map_err(|error| arrival.turn.check().err().unwrap_or(error)) {
-        // The next invocation takes over the lease, or the next turn takes a new one.
-        Err(error @ (Error::OutOfTime | Error::LeaseLost)) => Err(error),
-        result => {
-            result.as_ref().err().into_iter().for_each(|error| run.cx.tell(Notice::Failing(error)));
-            *lock(failure) = result.clone().err();
-            record_answer(run, &arrival, deployment, result.is_ok()).await.and(result)
-        }
+    let progress = lock(&run.cursor.progress).clone();
+    turn.settle(result.is_ok(), &progress, &held(run, &arrival));
+    if result.is_ok() && !event.is_direct() {
+        lock(&turn.entry).holds.push(run.request.to.clone());
+        // CloudFormation knows of no id but the one that it gave and the one that it gets.
+        let known = [Some(turn.me.hash.clone()), given_id(event).map(|id| PhysicalId::parse(id).hash())];
+        let others = turn.ids_of_resource(|_| true).into_iter().filter(|hash| !known.contains(&Some(hash.clone())));
+        lock(&turn.gone).extend(others);
     }
+    // No Delete follows a move that fails, so it leaves by itself. With `OnExisting: Fail` it stays if it has written, so
+    // that the next try knows those files.
+    let is_move = arrival.is_new && event.request_type == RequestType::Update;
+    let stays =
+        result.is_ok() || !is_move || (deployment.on_existing == Some(OnExisting::Fail) && progress.uploaded > 0);
+    run.answer(turn, result, stays).await
 }
 
 async fn publish(
@@ -66,10 +61,7 @@ async fn publish(
     let plan = Arc::new(plan?);
     rolled_back::refuse_withdrawn(run, arrival, (deployment, old), &plan).await?;
     let fingerprint = plan.fingerprint();
-    if run
-        .with_checkpoint(|checkpoint| checkpoint.sources.replace(fingerprint.clone()))
-        .is_some_and(|it| it != fingerprint)
-    {
+    if lock(&run.resumed).sources.replace(fingerprint.clone()).is_some_and(|it| it != fingerprint) {
         return Err(Error::SourceChanged("A source".to_owned()));
     }
     // A new id has a manifest only if an earlier delivery of this request has passed the checks.
@@ -103,11 +95,10 @@ async fn has_nothing_to_undo(
         Err(error) if is_lost_source(error) => error.to_string(),
         _ => return Ok(false),
     };
-    let stacks = Stacks { cloud: run.cx.cloud.as_ref(), account: None };
-    if stacks.is_rollback(arrival.direction, &run.event.stack_id, run.stack().await?).await? != Some(true) {
+    if run.is_rollback(arrival.direction).await? != Some(true) {
         return Ok(false);
     }
-    if arrival.held().contains(&arrival.request.to) {
+    if held(run, arrival).contains(&run.request.to) {
         run.cx.warn(format!("The rollback has left the files alone, since the failed update changed none. {problem}"));
         claim(run, arrival, deployment, false).await?;
         return Ok(true);
@@ -127,43 +118,9 @@ fn is_lost_source(error: &Error) -> bool {
     matches!(error, Error::Call(call) if matches!(call.fault(), Fault::Missing | Fault::Denied | Fault::NoBucket))
 }
 
-/// Writes the release and the answer into the ledger in one step, and lets go of the lease.
-async fn record_answer(
-    run: &Run<'_>,
-    arrival: &Arrival<'_>,
-    deployment: &Deployment,
-    has_succeeded: bool,
-) -> Result<()> {
-    let (event, turn, checkpoint) = (run.event, &arrival.turn, run.checkpoint());
-    let progress = &checkpoint.progress;
-    turn.settle(has_succeeded, progress, &arrival.held());
-    let answer = match has_succeeded {
-        true => Answered {
-            id: success_id(event, &checkpoint),
-            counts: Some([progress.uploaded, progress.unchanged, progress.deleted]),
-        },
-        false => Answered { id: failure_id(event, &checkpoint), counts: None },
-    };
-    if has_succeeded && !event.is_direct() {
-        lock(&turn.entry).holds.push(arrival.request.to.clone());
-        lock(&turn.gone).extend(arrival.earlier_ids());
-    }
-    let resource = turn.me.resource.as_ref().map(|resource| resource.key());
-    let stays = has_succeeded || !arrival.is_failed_move(event, deployment, progress.uploaded);
-    let note = |index: &mut Index| {
-        if let Some(requests) = resource.as_ref().and_then(|resource| index.requests.get_mut(resource)) {
-            requests.answer(&arrival.request.id, &answer);
-        }
-    };
-    let closed = match turn.close(stays, note).await {
-        // Without the record, the files that the release has taken over would never count as its own.
-        Err(error) if error.is_transient() => turn.close(stays, note).await,
-        closed => closed,
-    };
-    match closed {
-        Err(Error::LeaseLost) => return Err(Error::LeaseLost),
-        Err(error) => run.cx.warn(format!("The result could not be recorded in the ledger: {error}")),
-        Ok(()) => {}
-    }
-    Ok(())
+/// Digests of the properties whose release the destination held when the turn began. If this is the first turn of an
+/// old id, no Update since its last release has got as far as a write.
+fn held(run: &Run<'_>, Arrival { turn, is_new, .. }: &Arrival<'_>) -> Vec<String> {
+    let is_first = turn.before.is_none() && turn.lease.is_some() && !is_new && !run.event.is_direct();
+    if is_first { vec![run.request.from.clone(), run.request.to.clone()] } else { turn.held() }
 }

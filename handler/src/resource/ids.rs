@@ -2,7 +2,7 @@
 
 use super::checkpoint::Checkpoint;
 use crate::cloud::{Destination, Event, Prefix, RequestType};
-use crate::owners::{OwnId, PhysicalId};
+use crate::owners::{Claim, OwnId, PhysicalId};
 use crate::properties::destination_of;
 
 pub fn failure_id(event: &Event, checkpoint: &Checkpoint) -> String {
@@ -27,4 +27,10 @@ pub fn given_id(event: &Event) -> Option<&str> {
 pub fn fresh_id(event: &Event) -> OwnId {
     let nowhere = || Destination { bucket: String::new(), prefix: Prefix::default() };
     OwnId::new(event, &destination_of(&event.resource_properties).unwrap_or_else(nowhere))
+}
+
+/// A claim of the event's resource, without any flag.
+pub fn claim_of(event: &Event) -> Claim {
+    let resource = Claim::resource_digest(&event.logical_resource_id);
+    Claim { resource, stack: event.stack_id.clone(), ..Claim::default() }
 }

@@ -8,48 +8,18 @@ use super::restore::adapt;
 use super::run::Run;
 use crate::cloud::{Source, short_hash};
 use crate::ledger::{Direction, Kind, Log, Record, Resource, RolledBack};
-use crate::owners::Stacks;
 use crate::properties::{Deployment, Location, SourceSpec, Strictness};
 use crate::publish::{Before, Job, Note, Purpose, Release, read_plan};
 use crate::release::Plan;
-use crate::run::{Context, Error, Notice, Observer, Result, lock};
-
-struct Unobserved;
-
-impl Observer for Unobserved {
-    fn notice(&self, _: Notice<'_>) {}
-}
-
-/// What is to be known of a rollback to `release` while the template names `present`. Of the sources that it takes away,
-/// the largest is taken for the build, and the others for its configuration.
-pub async fn begin(cx: &Context, release: &Deployment, present: &Deployment) -> Option<RolledBack> {
-    if release.recipe == present.recipe {
-        return None;
-    }
-    let is_kept = |spec: &SourceSpec| release.sources.iter().any(|own| name_of(own) == name_of(spec));
-    let taken: Vec<_> = present.sources.iter().enumerate().filter(|(_, spec)| !is_kept(spec)).collect();
-    let plan = match taken[..] {
-        [] => None,
-        [(_, only)] if !may_be_overwritten(only) => None,
-        _ => Plan::read(&Context { observer: Arc::new(Unobserved), ..cx.clone() }, present).await.ok(),
-    };
-    let source = |at: usize| plan.as_ref().and_then(|plan| plan.sources.get(at));
-    let build = taken.iter().rev().max_by_key(|(at, spec)| (spec.folder().is_some(), source(*at).map(|it| it.size())));
-    let withdrawn =
-        build.map(|&(at, spec)| (name_of(spec), source(at).filter(|_| may_be_overwritten(spec)).map(etag_of)));
-    Some(RolledBack { template: names_of(present), withdrawn, undone_by: None })
-}
+use crate::run::{Error, Result, lock};
 
 /// If CloudFormation is going back to a release that was rolled back by hand, this leaves or brings back the one that
 /// was live instead. Returns whether it has.
 pub async fn undo(run: &Run<'_>, arrival: &Arrival<'_>, deployment: &Deployment) -> Result<bool> {
     let Some((log, state)) = own_state(arrival).filter(|_| !run.event.is_direct()) else { return Ok(false) };
     let is_to_template =
-        state.template == names_of(deployment) && state.undone_by.as_ref().is_none_or(|it| *it == arrival.request.to);
-    let stacks = Stacks { cloud: run.cx.cloud.as_ref(), account: None };
-    if !is_to_template
-        || stacks.is_rollback(arrival.direction, &run.event.stack_id, run.stack().await?).await? == Some(false)
-    {
+        state.template == names_of(deployment) && state.undone_by.as_ref().is_none_or(|it| *it == run.request.to);
+    if !is_to_template || run.is_rollback(arrival.direction).await? == Some(false) {
         return Ok(false);
     }
     run.cx.warn("The deployment stays rolled back: the release that its template names is not published");
@@ -103,8 +73,7 @@ pub async fn refuse_withdrawn(
         found.map(|(_, source)| (source.name(), resource))
     });
     let Some((source, resource)) = withdrawn else { return Ok(()) };
-    let stacks = Stacks { cloud: run.cx.cloud.as_ref(), account: None };
-    if stacks.is_rollback(arrival.direction, &run.event.stack_id, stack).await? != Some(false) {
+    if run.is_rollback(arrival.direction).await? != Some(false) {
         return Ok(());
     }
     let stack = resource.stack.split('/').nth(1).unwrap_or_default();
@@ -130,8 +99,8 @@ pub async fn note_release(
     }
     if let Some((log, state)) = own {
         let undone_by = match &state.undone_by {
-            Some(undone_by) => Some(undone_by).filter(|it| **it != arrival.request.to),
-            None => Some(&arrival.request.from).filter(|_| old.is_some_and(|old| names_of(old) == state.template)),
+            Some(undone_by) => Some(undone_by).filter(|it| **it != run.request.to),
+            None => Some(&run.request.from).filter(|_| old.is_some_and(|old| names_of(old) == state.template)),
         };
         set_state(arrival, log, undone_by.map(|it| RolledBack { undone_by: Some(it.clone()), ..state.clone() }));
     }
@@ -170,7 +139,7 @@ fn set_state(arrival: &Arrival<'_>, log: &Log, rolled_back: Option<RolledBack>) 
     *lock(&arrival.turn.log) = log.resource.as_ref().map(|it| (it.key(), Log { rolled_back, ..log.clone() }));
 }
 
-fn name_of(spec: &SourceSpec) -> String {
+pub fn name_of(spec: &SourceSpec) -> String {
     let name = match &spec.location {
         Location::Object(object) => format!("{object} {}", object.version.as_deref().unwrap_or_default()),
         Location::Layer(arn) => arn.clone(),
@@ -179,14 +148,10 @@ fn name_of(spec: &SourceSpec) -> String {
     short_hash([name], 12)
 }
 
-fn names_of(deployment: &Deployment) -> String {
+pub fn names_of(deployment: &Deployment) -> String {
     short_hash(deployment.sources.iter().map(name_of), 12)
 }
 
-fn etag_of(source: &Arc<dyn Source>) -> String {
+pub fn etag_of(source: &Arc<dyn Source>) -> String {
     short_hash([source.etag()], 12)
-}
-
-fn may_be_overwritten(spec: &SourceSpec) -> bool {
-    matches!(&spec.location, Location::Object(object) if object.may_be_overwritten())
 }

@@ -1,15 +1,14 @@
 //! The requests of a `Custom::StaticSite`.
 
-use super::arrival::Order;
-use super::ids::{failure_id, given_id};
+use super::ids::given_id;
 use super::response::Attributes;
 use super::run::Run;
 use super::workers;
 use crate::cloud::{Destination, Event, Fault, Prefix, RequestType};
-use crate::ledger::{Answered, Direction, Reading, Request, Resource};
-use crate::owners::{Identity, PhysicalId, StackPhase, Stacks};
+use crate::ledger::{Direction, Resource};
+use crate::owners::{Identity, PhysicalId, StackPhase};
 use crate::properties::{Deployment, Strictness, bucket_of};
-use crate::publish::{Errand, Place, Turn, Whereabouts};
+use crate::publish::{Place, Turn, Whereabouts};
 use crate::run::{Error, Result, lock};
 use crate::site::{Build, Host, ID_START, Publication, Settings, Site, Undo};
 
@@ -22,22 +21,19 @@ struct Wanted {
 
 pub async fn handle(run: &Run<'_>) -> Result<Attributes> {
     if run.event.is_direct() {
-        return Err(Error::refused(
-            "A static site is published by its stack, or by `bucket-deployer publish`".to_owned(),
-        ));
+        let reason = "A static site is published by its stack, or by `bucket-deployer publish`";
+        return Err(Error::refused(reason.to_owned()));
     }
     if run.event.request_type == RequestType::Delete {
         return run.in_turns(|| delete(run)).await.map(|()| Attributes::new());
     }
     let wanted = Wanted::of(run.event, Strictness::Strict)?;
-    run.in_turns(|| deploy(run, &wanted)).await?;
     let bucket = &wanted.deployment.access.name;
-    run.with_checkpoint(|checkpoint| checkpoint.id = Some(id_of(bucket).to_string()));
+    lock(&run.resumed).id = Some(id_of(bucket).to_string());
+    run.in_turns(|| deploy(run, &wanted)).await?;
     let live = Site::visit(run.cx, bucket, None, async |site| Ok(site.state.served(&Host::live()))).await?;
-    Ok(Attributes::from_iter([(
-        "Release".to_owned(),
-        live.map(|number| number.to_string()).unwrap_or_default().into(),
-    )]))
+    let release = live.map(|number| number.to_string()).unwrap_or_default();
+    Ok(Attributes::from_iter([("Release".to_owned(), release.into())]))
 }
 
 impl Wanted {
@@ -53,63 +49,21 @@ fn id_of(bucket: &str) -> PhysicalId {
 }
 
 /// Resources in one bucket have one physical id, and so share an entry in the ledger.
-fn identity(event: &Event, bucket: &str) -> Identity {
-    Identity::of_resource(event, &id_of(bucket), Destination { bucket: bucket.to_owned(), prefix: Prefix::default() })
+fn identity(run: &Run<'_>, bucket: &str) -> Identity {
+    run.identity(&id_of(bucket), Destination { bucket: bucket.to_owned(), prefix: Prefix::default() })
 }
 
 async fn deploy(run: &Run<'_>, wanted: &Wanted) -> Result<()> {
-    let (event, bucket, at) = (run.event, &wanted.deployment.access.name, Whereabouts::of(&wanted.deployment));
-    let (place, stack) = tokio::try_join!(Place::look(run.cx, &at), run.stack())?;
-    let mut order = Order::of(event, run.errand());
-    let direction = match order.admit(&mut place.index.clone(), place.date) {
-        Err(error) => return order.repeat::<()>(run, error).map(drop),
-        Ok(direction) => direction,
-    };
-    if let Some(proof) =
-        stack.zip(event.delivery.sent).and_then(|(stack, sent)| stack.is_past(&event.logical_resource_id, sent))
-    {
-        return Err(Error::Cancelled(proof));
-    }
-    let admit = |reading: &mut Reading| order.admit(&mut reading.index, reading.date).map(drop);
-    let turn = match run
-        .take_turn((place, identity(event, bucket), run.errand()), admit, |entry| entry.departed = false)
-        .await
-    {
-        Err(error) => return order.repeat::<()>(run, error).map(drop),
-        Ok(turn) => turn,
-    };
-    let result = Box::pin(publish(run, &turn, wanted, &order.request, direction)).await;
-    let result = result.map_err(|error| turn.check().err().unwrap_or(error));
-    if matches!(result, Err(Error::OutOfTime | Error::LeaseLost)) {
-        return result;
-    }
-    let (checkpoint, resource) = (run.checkpoint(), Resource::of(event).key());
-    let progress = &checkpoint.progress;
-    let answer = match result {
-        Ok(()) => Answered {
-            id: id_of(bucket).to_string(),
-            counts: Some([progress.uploaded, progress.unchanged, progress.deleted]),
-        },
-        Err(_) => Answered { id: failure_id(event, &checkpoint), counts: None },
-    };
-    turn.settle(result.is_ok(), progress, &[]);
-    let closed = turn.close(true, |index| {
-        index.requests.get_mut(&resource).into_iter().for_each(|it| it.answer(&order.request.id, &answer))
-    });
-    if let Err(error) = closed.await {
-        run.cx.warn(format!("The result could not be recorded in the ledger: {error}"));
-    }
-    result
+    let (place, direction) = run.look(&Whereabouts::of(&wanted.deployment)).await?;
+    let me = identity(run, &wanted.deployment.access.name);
+    let turn = run.take_turn(place, me, |entry| entry.departed = false).await?;
+    let result = turn.outcome(Box::pin(publish(run, &turn, wanted, direction)).await)?;
+    turn.settle(result.is_ok(), &lock(&run.cursor.progress).clone(), &[]);
+    run.answer(&turn, result, true).await
 }
 
-async fn publish(
-    run: &Run<'_>,
-    turn: &Turn<'_>,
-    wanted: &Wanted,
-    request: &Request,
-    direction: Direction,
-) -> Result<()> {
-    let (event, deployment) = (run.event, &wanted.deployment);
+async fn publish(run: &Run<'_>, turn: &Turn<'_>, wanted: &Wanted, direction: Direction) -> Result<()> {
+    let (event, request, deployment) = (run.event, &run.request, &wanted.deployment);
     let mut site = Site::open(run.cx, turn, &deployment.access).await?;
     site.learn_outcome().await?;
     take_over(event, turn, &mut site, &wanted.settings).await?;
@@ -117,8 +71,7 @@ async fn publish(
 
     let live = site.state.served(&Host::live());
     let undo = site.state.undo.clone().filter(|undo| undo.properties == request.from && undo.request != request.id);
-    let stacks = Stacks { cloud: run.cx.cloud.as_ref(), account: None };
-    if site.exists && stacks.is_rollback(direction, &event.stack_id, run.stack().await?).await? == Some(true) {
+    if site.exists && run.is_rollback(direction).await? == Some(true) {
         let Some(undo) = undo else { return site.restore(live).await };
         // What the command line has published since the update is none of the update's doing.
         let is_live =
@@ -188,30 +141,15 @@ async fn delete(run: &Run<'_>) -> Result<()> {
         Ok(_) => {}
     }
     let (own_id, given) = (id_of(&access.name).to_string(), given_id(event).unwrap_or_default());
-    let is_held = |stack: &crate::owners::OwnStack| {
-        stack
-            .row(&event.logical_resource_id)
-            .is_some_and(|row| row.physical_id.as_ref() == Some(&own_id) && !row.is_deleted())
-    };
+    let row = stack.and_then(|stack| stack.row(&event.logical_resource_id));
     // A failed try is deleted after a later one has succeeded.
-    let is_former_try = given != own_id && stack.is_some_and(is_held);
-    if is_former_try {
+    if given != own_id && row.is_some_and(|row| row.physical_id.as_ref() == Some(&own_id) && !row.is_deleted()) {
         return Ok(());
     }
-    let (resource, errand) = (Resource::of(event), Errand { gives_way: false, ..run.errand() });
-    let (request, who) = (event.request_key(), errand.who.clone());
-    let mut is_newest = false;
-    let admit = |Reading { index, date, .. }: &mut Reading| {
-        let requests = index.requests.entry(resource.key()).or_default();
-        let sent = event.delivery.sent.unwrap_or(requests.latest.max(*date));
-        // The id comes back when the stack returns to this bucket, so a late Delete must find out that it is late.
-        is_newest = sent >= requests.latest;
-        if requests.admit_delete(&request, given, sent) {
-            index.ask_to_stop(&resource, &request, &who);
-        }
-        Ok(())
-    };
-    let turn = run.take_turn((place, identity(event, &access.name), errand), admit, |_| {}).await?;
+    let (resource, turn) = (Resource::of(event), run.take_turn(place, identity(run, &access.name), |_| {}).await?);
+    // The id comes back when the stack returns to this bucket, so a late Delete must find out that it is late.
+    let latest = turn.place.index.requests.get(&resource.key()).map(|requests| requests.latest);
+    let is_newest = latest.is_some_and(|latest| event.delivery.sent.is_none_or(|sent| sent >= latest));
     let work = async {
         let mut site = Site::open(run.cx, &turn, &access).await?;
         if !is_newest {
@@ -228,11 +166,7 @@ async fn delete(run: &Run<'_>) -> Result<()> {
         }
         site.destroy(&run.cursor.progress).await.map(|()| false)
     };
-    match Box::pin(work).await.map_err(|error| turn.check().err().unwrap_or(error)) {
-        Err(error @ (Error::OutOfTime | Error::LeaseLost)) => Err(error),
-        result => {
-            lock(&turn.entry).unfinished = None;
-            turn.close(*result.as_ref().unwrap_or(&true), |_| {}).await.and(result.map(drop))
-        }
-    }
+    let result = turn.outcome(Box::pin(work).await)?;
+    lock(&turn.entry).unfinished = None;
+    turn.close(*result.as_ref().unwrap_or(&true), |_| {}).await.and(result.map(drop))
 }

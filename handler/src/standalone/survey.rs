@@ -2,7 +2,7 @@
 
 use crate::cloud::{BucketAccess, Destination, Prefix};
 use crate::ledger::{Entry, Holder};
-use crate::owners::{Identity, Liveness, Marker, OwnStack, STACK_TAG, Stacks, TagChange, Tenant, change_tags};
+use crate::owners::{Identity, Liveness, Marker, OwnStack, STACK_TAG, TagChange, Tenant, change_tags};
 use crate::properties::Scope;
 use crate::publish::{Caller, Errand, Place, Turn, Whereabouts};
 use crate::run::{Context, Result, lock};
@@ -105,17 +105,14 @@ impl Survey {
             unmarked
                 .map(|it| Owner::new(OwnerKind::Unmarked, None, Scope::Literal(Prefix::new(&it.1.prefix)), Some(it))),
         );
-        owners.extend(
-            index.crowded.then(|| Owner::new(OwnerKind::Overflow, None, Scope::Literal(Prefix::default()), None)),
-        );
+        owners.extend(index.crowded.then(|| Owner::new(OwnerKind::Overflow, None, Scope::default(), None)));
         owners.retain(|owner| matters(&owner.scope));
         for owner in owners.iter_mut().filter(|owner| owner.kind != OwnerKind::Overflow) {
             // The template that declares a marker is that of the bucket's stack.
             owner.stack =
                 owner.stack.take().or(tags.get(STACK_TAG).filter(|_| owner.kind == OwnerKind::Declared).cloned());
             if let Some(stack) = &owner.stack {
-                let stacks = Stacks { cloud: cx.cloud.as_ref(), account: caller.account().await };
-                owner.state = state_of(stacks, stack, owner.tenant.as_ref(), place.date).await;
+                owner.state = state_of(cx, caller, stack, owner.tenant.as_ref(), place.date).await;
             }
         }
         let leases = index.leases.iter().filter(|holder| holder.until > place.date).cloned().collect();
@@ -145,11 +142,11 @@ impl Survey {
 }
 
 /// A person is there to judge, so a stack at rest that lacks the resource is proof enough.
-async fn state_of(stacks: Stacks<'_>, stack: &str, tenant: Option<&Tenant>, now: u64) -> Liveness {
+async fn state_of(cx: &Context, caller: &dyn Caller, stack: &str, tenant: Option<&Tenant>, now: u64) -> Liveness {
     let whole = Tenant { stack: stack.to_owned(), hash: String::new(), seen: None };
-    let state = stacks.liveness(&whole, now).await;
+    let state = whole.liveness(cx.cloud.as_ref(), caller.account().await, now).await;
     let (Liveness::Alive, Some(tenant)) = (state, tenant) else { return state };
-    match OwnStack::read(stacks.cloud, stack).await {
+    match OwnStack::read(cx.cloud.as_ref(), stack).await {
         Ok(Some(own))
             if own.stack.status.ends_with("_COMPLETE")
                 && !own.rows.is_empty()

@@ -60,16 +60,14 @@ pub fn check_answer(state: &mut State, number: usize, answer: &Answer) {
 fn note_success(state: &mut State, request: &Request) -> bool {
     let (was_forgotten, has_ledger) = (state.ledger_lost_at >= Some(request.sent), state.has_ledger(request.tenant));
     let before = state.requests_of(request.tenant).rev().map(|it| it.1).find(|it| it.sent < request.sent);
-    let was_live = before.is_some_and(|it| it.succeeded && it.sender == Sender::Stack && it.tenant == request.tenant);
+    // That release may be one that was rolled back to by hand, and not the one that the old properties name.
+    let live = before.filter(|it| it.succeeded && it.sender == Sender::Stack && it.tenant == request.tenant);
+    let live = live.map(|it| it.spec.clone()).filter(|_| request.previous().is_some());
     let tenant = &mut state.tenants[request.tenant];
     tenant.served.get_or_insert(Instant::now());
     tenant.is_forgotten &= was_forgotten;
     tenant.in_grace.retain(|key, _| request.spec.keeps_for(key) && !request.spec.names(key));
-    let dropped = request
-        .previous()
-        .filter(|_| was_live && has_ledger && !request.in_rollback)
-        .into_iter()
-        .flat_map(|old| old.files());
+    let dropped = live.iter().filter(|_| has_ledger && !request.in_rollback).flat_map(|old| old.files());
     let dropped = dropped.map(|(key, _)| key).filter(|key| request.spec.keeps_for(key) && !request.spec.names(key));
     tenant.in_grace.extend(dropped.map(|key| (key, request.sent)));
     tenant.lost.clear();

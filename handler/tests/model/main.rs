@@ -21,6 +21,7 @@ mod world;
 
 use std::collections::BTreeMap;
 use std::ops::Range;
+use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use tokio::runtime::Builder;
 use tokio::task::LocalSet;
@@ -28,12 +29,13 @@ use tokio::task::LocalSet;
 use crate::allowance::Allowance;
 use crate::world::State;
 
-const PROMISES: usize = 26;
+const PROMISES: usize = 27;
 
 fn history(seed: u64, is_told: bool) -> State {
     fastrand::seed(seed);
     let runtime = Builder::new_current_thread().enable_time().start_paused(true).build().unwrap();
-    LocalSet::new().block_on(&runtime, history::run(seed, is_told))
+    let run = AssertUnwindSafe(|| LocalSet::new().block_on(&runtime, history::run(seed, is_told)));
+    catch_unwind(run).unwrap_or_else(|_| panic!("MODEL_SEED={seed} has panicked"))
 }
 
 fn seeds() -> Range<u64> {

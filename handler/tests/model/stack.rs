@@ -129,6 +129,11 @@ impl Operation<'_> {
         if let Some((number, answer)) = &answered {
             liveness::check_answer(state, *number, answer);
             change.succeeded = answer.result.is_ok();
+            if let Some((before, _)) = change.before.as_ref().filter(|_| change.succeeded) {
+                let is_right = (given.as_ref() == Some(&answer.id)) == (*before == change.after);
+                state
+                    .check("a move gets a new id, and no other update does", (!is_right).then(|| format!("#{number}")));
+            }
         }
         let id = answered.map(|(_, answer)| answer.id).or(given.clone());
         let status = match (creates, change.succeeded) {
