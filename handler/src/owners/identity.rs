@@ -35,8 +35,8 @@ impl Identity {
         hash.starts_with("cli-")
     }
 
-    /// Finds its declared marker: the one that `OwnerTag` names, or for the CDK's type the only one that can be its own.
-    pub fn with_declared(self, is_cdk: bool, owner_tag: Option<&str>, tags: &CallResult<Tags>, index: &Index) -> Self {
+    /// Finds its declared marker: the one that `OwnerTag` names, or if it `infers`, the only one that can be its own.
+    pub fn with_declared(self, infers: bool, owner_tag: Option<&str>, tags: &CallResult<Tags>, index: &Index) -> Self {
         let Ok(tags) = tags else { return self };
         let is_here = |marker: &Marker| marker.key.scope.is(&self.destination.prefix) && !marker.is_overflow();
         let declared = Marker::all(tags).into_iter().filter(|marker| marker.claim.is_none() && is_here(marker));
@@ -46,11 +46,23 @@ impl Identity {
             Some(own) => tags_here.retain(|tag| tag == own),
             None => {
                 let is_near = tags.get(STACK_TAG).is_none_or(|stack| stack == self.stack());
-                let is_taken = |tag: &String| index.owners.values().any(|it| it.marker.as_ref() == Some(tag));
-                tags_here.retain(|tag| is_cdk && (self.resource.is_none() || (is_near && !is_taken(tag))));
+                // A sibling that has not found its marker may be the one whose marker shows.
+                let may_have = |it: &Entry, tag: &String| match &it.marker {
+                    Some(marker) => marker == tag,
+                    None => self.is_sibling(it) && !it.departed,
+                };
+                let is_taken = |tag: &String| index.owners.values().any(|it| may_have(it, tag));
+                tags_here.retain(|tag| infers && (self.resource.is_none() || (is_near && !is_taken(tag))));
             }
         }
         Self { declared: tags_here.pop().filter(|_| tags_here.is_empty()), ..self }
+    }
+
+    /// Whether `entry` is of another resource of the stack, at the same prefix.
+    fn is_sibling(&self, entry: &Entry) -> bool {
+        entry.is_of_stack(self.stack())
+            && !self.is_resource_of(entry)
+            && entry.prefix == self.destination.prefix.as_str()
     }
 
     /// Whether `entry` is of the same resource, under whichever physical id.

@@ -150,8 +150,7 @@ impl Neighbours {
                 && matches!(stack.phase(), StackPhase::Cleanup | StackPhase::Forward)
                 && row.updated.zip(stack.stack.updated).is_none_or(|(made, update_began)| made >= update_began)
         };
-        let is_ours = |row: &StackResource| row.id().is_some_and(|id| index.owners.contains_key(&id.hash()));
-        let rows = stack.rows_by_cdk().filter(|row| !is_ours(row) && (!is_delete || is_new(row)));
+        let rows = stack.strangers(index).filter(|row| !is_delete || is_new(row));
         self.list.extend(rows.map(|row| Neighbour::guessed(&row.logical_id, prefix.clone())));
     }
 

@@ -7,7 +7,7 @@ use tokio::time::{Instant, sleep};
 
 use super::{PhysicalId, ResourceState, StackPhase};
 use crate::cloud::{Arn, CallResult, Cloud, Fault, Stack, StackResource};
-use crate::ledger::Direction;
+use crate::ledger::{Direction, Index};
 use crate::run::{Result, paced};
 
 /// How long replies are asked for that tell nothing. After that the answer is "not known".
@@ -106,6 +106,11 @@ impl OwnStack {
     pub fn rows_by_cdk(&self) -> impl Iterator<Item = &StackResource> {
         let is_by_cdk = |row: &&StackResource| matches!(row.id(), Some(PhysicalId::Cdk(_)));
         self.rows.iter().filter(is_by_cdk).filter(|row| row.state() != ResourceState::Deleted)
+    }
+
+    /// Those of them that our handler has never served.
+    pub fn strangers(&self, index: &Index) -> impl Iterator<Item = &StackResource> {
+        self.rows_by_cdk().filter(|row| row.id().is_some_and(|id| !index.owners.contains_key(&id.hash())))
     }
 
     /// Whether a Delete is part of a rollback, if that can be told. The request that made its id was sent at `made`.

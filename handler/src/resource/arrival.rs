@@ -2,7 +2,7 @@
 
 use super::ids::{claim_of, fresh_id, given_id};
 use super::run::Run;
-use crate::cloud::{Destination, RequestType};
+use crate::cloud::{Destination, RequestType, StackResource};
 use crate::ledger::{Direction, Entry};
 use crate::owners::{Claim, Identity, PhysicalId};
 use crate::properties::{Deployment, bucket_of, destination_of};
@@ -23,12 +23,11 @@ pub async fn arrive<'a>(run: &Run<'a>, deployment: &Deployment, old: Option<&Dep
     let at = Whereabouts { former_location, ..Whereabouts::of(deployment) };
     let (place, direction) = run.look(&at).await?;
     let (given, fresh) = (given_id(event).map(PhysicalId::parse), PhysicalId::Own(fresh_id(event)));
-    let with_declared = |me: Identity| {
-        me.with_declared(event.is_cdk_type(), deployment.owner_tag.as_deref(), &place.tags, &place.index)
-    };
+    let with_declared =
+        |me: Identity, infers| me.with_declared(infers, deployment.owner_tag.as_deref(), &place.tags, &place.index);
     if event.is_direct() {
         // A hotswap works in the name of the resource whose declared marker it has.
-        let mut me = with_declared(Identity::without_resource(destination.clone()));
+        let mut me = with_declared(Identity::without_resource(destination.clone()), event.is_cdk_type());
         let is_its = |entry: &Entry| entry.marker.is_some() && entry.marker == me.declared && !entry.departed;
         if let Some((hash, entry)) = place.index.owners.iter().find(|(_, entry)| is_its(entry)) {
             (me.hash, me.resource) = (hash.clone(), entry.resource.clone());
@@ -51,7 +50,10 @@ pub async fn arrive<'a>(run: &Run<'a>, deployment: &Deployment, old: Option<&Dep
         }
     };
     let (id, is_new) = given.clone().filter(is_here).map_or((fresh, true), |id| (id, false));
-    let me = with_declared(run.identity(&id, destination.clone()));
+    // A new marker may not show yet, so the only one that does may be that of a resource which the ledger does not know.
+    let is_rival = |row: &StackResource| is_new && row.logical_id != event.logical_resource_id;
+    let has_rival = run.stack().await?.is_some_and(|stack| stack.strangers(&place.index).any(is_rival));
+    let me = with_declared(run.identity(&id, destination.clone()), event.is_cdk_type() && !has_rival);
     let has_begun = Some(lock(&run.resumed)).is_some_and(|it| it.lease.is_some() || it.id.is_some());
     match left {
         _ if has_begun => Ok(()),
@@ -67,7 +69,7 @@ pub async fn arrive<'a>(run: &Run<'a>, deployment: &Deployment, old: Option<&Dep
         entry.by_create |= event.request_type == RequestType::Create;
         entry.accepted |= !is_new;
         entry.claims |= declared.is_none();
-        entry.marker = declared.clone().or(entry.marker.take());
+        entry.marker = declared.clone().or(deployment.owner_tag.clone()).or(entry.marker.take());
     };
     Ok(Arrival { turn: run.take_turn(place, me, update).await?, direction, id, is_new })
 }

@@ -9,17 +9,16 @@ use crate::properties::{Deployment, OnExisting};
 use crate::publish::{Marking, Release};
 use crate::run::{Error, Result, lock};
 
-/// Returns whether the request that made the id found its destination empty. It refuses one that `OnExisting: Fail` must
-/// not move into.
+/// Notes whether a new id finds its destination empty, and refuses one that `OnExisting: Fail` must not move into.
 pub async fn check_existing_files(
     run: &Run<'_>,
     arrival: &Arrival<'_>,
     deployment: &Deployment,
     release: &Release<'_>,
-) -> Result<bool> {
+) -> Result<()> {
     let turn = &arrival.turn;
     if !arrival.is_new {
-        return Ok(arrival.id.own().is_some_and(|id| id.found_empty));
+        return Ok(());
     }
     // An earlier invocation, or an earlier copy of this event, saw the destination before anything was written.
     let by_id = lock(&run.resumed).id.as_ref().and_then(|id| Some(PhysicalId::parse(id).own()?.found_empty));
@@ -28,11 +27,12 @@ pub async fn check_existing_files(
     if earlier.is_none() && deployment.on_existing == Some(OnExisting::Fail) && turn.predecessor().is_none() {
         release.refuse_strays().await?;
     }
-    Ok(*lock(&turn.entry).found_empty.insert(earlier.unwrap_or(release.found_nothing())))
+    lock(&turn.entry).found_empty = Some(earlier.unwrap_or(release.found_nothing()));
+    Ok(())
 }
 
 /// Makes sure of a marker, and fixes the id.
-pub async fn claim(run: &Run<'_>, arrival: &Arrival<'_>, deployment: &Deployment, found_empty: bool) -> Result<()> {
+pub async fn claim(run: &Run<'_>, arrival: &Arrival<'_>, deployment: &Deployment) -> Result<()> {
     let (event, turn) = (run.event, &arrival.turn);
     if event.is_direct() {
         return turn.hold_off_release_0_2().await;
@@ -40,6 +40,7 @@ pub async fn claim(run: &Run<'_>, arrival: &Arrival<'_>, deployment: &Deployment
     if let (Some(tag), None, Ok(_)) = (&deployment.owner_tag, &turn.me.declared, &turn.place.tags) {
         run.cx.warn(format!("OwnerTag {tag:?} is not among the bucket's tags, so the prefix is claimed instead"));
     }
+    let found_empty = arrival.id.own().is_some_and(|id| id.found_empty) || lock(&turn.entry).found_empty == Some(true);
     // The Delete of a resource of the CDK's handler would empty the prefix that this Create takes over.
     let departing = run.stack().await?.and_then(|stack| stack.rows_by_cdk().next());
     let departing = departing.filter(|_| event.request_type == RequestType::Create && !found_empty);

@@ -77,8 +77,8 @@ async fn publish(
     let workers = workers::job(run.event, deployment, &plan);
     let release = Release::read(run.job(deployment, before, arrival.direction), &arrival.turn, plan.clone()).await?;
     release.review().await?;
-    let found_empty = check_existing_files(run, arrival, deployment, &release).await?;
-    release.publish(claim(run, arrival, deployment, found_empty), workers).await?;
+    check_existing_files(run, arrival, deployment, &release).await?;
+    release.publish(claim(run, arrival, deployment), workers).await?;
     rolled_back::note_release(run, arrival, (deployment, old), &plan).await
 }
 
@@ -100,7 +100,7 @@ async fn has_nothing_to_undo(
     }
     if held(run, arrival).contains(&run.request.to) {
         run.cx.warn(format!("The rollback has left the files alone, since the failed update changed none. {problem}"));
-        claim(run, arrival, deployment, false).await?;
+        claim(run, arrival, deployment).await?;
         return Ok(true);
     }
     match plan {

@@ -23,7 +23,7 @@ pub async fn undo(run: &Run<'_>, arrival: &Arrival<'_>, deployment: &Deployment)
         return Ok(false);
     }
     run.cx.warn("The deployment stays rolled back: the release that its template names is not published");
-    let (turn, claim) = (&arrival.turn, claim(run, arrival, deployment, false));
+    let (turn, claim) = (&arrival.turn, claim(run, arrival, deployment));
     let is_intact = state.undone_by.is_none() && turn.before.as_ref().is_none_or(|entry| entry.unfinished.is_none());
     match if is_intact { None } else { Some(live_release(run, arrival, log, deployment).await) } {
         None => claim.await?,

@@ -86,7 +86,13 @@ impl Aws {
         };
         sleep(delay.max(Duration::from_millis(rng.u64(1..40)))).await;
         let result = match self.trouble == Trouble::Outage(number) {
-            true => Err(if operation.contains("Stack") { Fault::Throttled } else { Fault::Transient }),
+            true if operation.contains("Stack") => {
+                let state = &mut *self.world.state();
+                let is_deleted = state.stacks.iter().any(|it| it.id == target && it.status == "DELETE_COMPLETE");
+                state.requests[self.request].missed_a_deletion = is_deleted;
+                Err(Fault::Throttled)
+            }
+            true => Err(Fault::Transient),
             false => effect(&mut self.world.state()),
         };
         sleep(Duration::from_millis(rng.u64(1..20))).await;

@@ -279,9 +279,12 @@ async fn late_copy(world: &World) {
         let (trouble, is_overdue, write_was_denied, readings) = (Trouble::None, false, false, 0);
         Request {
             trouble,
+            spec: request.instead_of.clone().unwrap_or(request.spec.clone()),
+            instead_of: None,
             is_late_copy: true,
             succeeded: false,
             is_overdue,
+            missed_a_deletion: false,
             write_was_denied,
             readings,
             ..request.clone()

@@ -6,7 +6,7 @@ use crate::world::{Life, Sender, State};
 pub const PROMISES: [&str; 2] = ["when all is quiet, every live file exists", "no event deletes another owner's key"];
 
 /// Who last changed a key.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq)]
 pub enum Actor {
     Request(usize),
     /// A person, who may overwrite what they like.

@@ -7,6 +7,7 @@ use bucket_deployer::cloud::RequestType;
 use tokio::time::Instant;
 
 use crate::allowance::{self, Allowance};
+use crate::live_files::Actor;
 use crate::spec::{Handler, Marking, Prune, Spec};
 use crate::world::{Life, NO_STACK, NoLedger, Request, Sender, Sight, State, Trouble, declared_in};
 
@@ -24,7 +25,11 @@ pub fn check_answer(state: &mut State, number: usize, answer: &Answer) {
         state.check("a failed write fails", breach(Some("it succeeds".to_owned())));
     }
     if request.is(RequestType::Delete) {
-        if request.alone && is_all_known(state) && is_disposable(state, request.tenant) && !may_keep(state, request) {
+        if request.alone
+            && is_known_to(state, request)
+            && is_disposable(state, request.tenant)
+            && !may_keep(state, request)
+        {
             state.check("a deleted resource's files go", breach(leftover(state, request.tenant, |_| false)));
         }
         return;
@@ -45,12 +50,12 @@ pub fn check_answer(state: &mut State, number: usize, answer: &Answer) {
     if request.alone
         && request.spec.prune != Prune::Off
         && !request.spec.is_empty_build
-        && is_all_known(state)
+        && is_known_to(state, request)
         && !was_rolled_back
     {
         state.check("stale files go", breach(stale(state, number)));
     }
-    if request.alone && request.spec.refuse_existing && request.is(RequestType::Create) && is_all_known(state) {
+    if request.alone && request.spec.refuse_existing && request.is(RequestType::Create) && is_known_to(state, request) {
         let stray = strays(state, request).find(|key| !is_anothers(state, request.tenant, key, |_| false));
         state.check("OnExisting refuses strays", breach(stray.cloned()));
     }
@@ -69,7 +74,8 @@ fn note_success(state: &mut State, request: &Request) -> bool {
     tenant.in_grace.retain(|key, _| request.spec.keeps_for(key) && !request.spec.names(key));
     let dropped = live.iter().filter(|_| has_ledger && !request.in_rollback).flat_map(|old| old.files());
     let dropped = dropped.map(|(key, _)| key).filter(|key| request.spec.keeps_for(key) && !request.spec.names(key));
-    tenant.in_grace.extend(dropped.map(|key| (key, request.sent)));
+    // A file that was lost before it was dropped has been judged then.
+    tenant.in_grace.extend(dropped.filter(|key| !tenant.lost.contains(key)).map(|key| (key, request.sent)));
     tenant.lost.clear();
     tenant.rolled_back_to.take().is_some()
 }
@@ -126,6 +132,11 @@ pub fn is_all_known(state: &State) -> bool {
         && state.tenants.iter().all(|it| it.spec.handler == Handler::Ours && it.spec.marking != Marking::Inferred)
 }
 
+/// The same, and no outage has kept `request` from learning that a neighbour's stack is gone.
+fn is_known_to(state: &State, request: &Request) -> bool {
+    is_all_known(state) && !request.missed_a_deletion
+}
+
 /// The other tenants that the handler has no proof against, apart from those that `ignore` takes.
 fn neighbours(state: &State, me: usize, ignore: impl Fn(usize) -> bool) -> impl Iterator<Item = usize> {
     (0..state.tenants.len()).filter(move |&at| {
@@ -175,15 +186,13 @@ fn may_be_needed(state: &State, me: usize, key: &str, ignore: impl Fn(usize) -> 
 fn stale(state: &State, number: usize) -> Option<String> {
     let request = &state.requests[number];
     let (spec, me) = (&request.spec, request.tenant);
-    let before = state.requests[..number]
-        .iter()
-        .rfind(|it| it.tenant == me)
-        .filter(|it| it.succeeded && it.sender == Sender::Stack);
+    let before = state.requests[..number].iter().enumerate().rfind(|(_, it)| it.tenant == me);
+    let before = before.filter(|(_, it)| it.succeeded && it.sender == Sender::Stack);
     let mut unnamed = state.objects.iter().filter(|(key, _)| spec.includes(key) && !spec.names(key));
     let found = unnamed.find(|(key, object)| {
-        // Whatever reverses the last Update may be its rollback, which leaves what was there before that.
-        let may_undo = |it: &Request| it.old.as_ref() == Some(spec) && object.since <= it.sent;
-        let was_previous = before.is_some_and(|it| it.spec.names(key) && !may_undo(it));
+        // Whatever reverses the last Update may be its rollback, which leaves what that one did not add.
+        let may_undo = |at, it: &Request| it.old.as_ref() == Some(spec) && object.added_by != Actor::Request(at);
+        let was_previous = before.is_some_and(|(at, it)| it.spec.names(key) && !may_undo(at, it));
         let is_stray = spec.prune == Prune::All && !is_anothers(state, me, key, |_| false);
         let must_go = is_stray || (was_previous && !may_be_needed(state, me, key, |_| false));
         must_go && !request.is_leaving(key) && !spec.keeps_previous(key) && !spec.keeps_for(key)

@@ -63,7 +63,7 @@ pub fn note_warning(state: &mut State, number: usize, warning: &str) {
         state.check_unless(OUTLASTS, Some(format!("#{number}: {warning}")), allowance);
         state.tenants[request.tenant].lost.extend(request.spec.files().map(|(key, _)| key));
     }
-    if !warning.contains("stays rolled back") || request.keeps_live {
+    if !warning.contains("stays rolled back") || request.keeps_live() {
         return;
     }
     let standing = state.tenants[request.tenant].standing.clone();
@@ -77,7 +77,7 @@ pub fn note_warning(state: &mut State, number: usize, warning: &str) {
         };
         let is_copy = |it: &&mut Request| it.sender == Sender::Stack && it.event.request_id == request.event.request_id;
         for copy in state.requests.iter_mut().filter(is_copy) {
-            (copy.spec, copy.keeps_live) = (Spec { prune, ..live.clone() }, true);
+            (copy.spec, copy.instead_of) = (Spec { prune, ..live.clone() }, Some(request.spec.clone()));
         }
     }
 }
@@ -90,21 +90,21 @@ pub fn check_success(state: &mut State, number: usize) -> bool {
     let Some(standing) = state.tenants[request.tenant].standing.clone() else { return false };
     let allowance = excuse(state, request);
     if request.in_rollback && state.tenants[request.tenant].spec == standing.template {
-        state.check_unless(OUTLASTS, (!request.keeps_live).then(|| format!("#{number} does not keep it")), allowance);
-    } else if !request.in_rollback && !request.keeps_live && !standing.is_ended {
+        state.check_unless(OUTLASTS, (!request.keeps_live()).then(|| format!("#{number} does not keep it")), allowance);
+    } else if !request.in_rollback && !request.keeps_live() && !standing.is_ended {
         let is_withdrawn =
             is_build_of(&request.spec, &standing.template) && !is_build_of(&request.spec, &standing.live);
         let breach = is_withdrawn.then(|| format!("#{number} succeeds"));
         state.check_unless("no update publishes a withdrawn build", breach, allowance);
     }
     let tenant = &mut state.tenants[request.tenant];
-    if request.keeps_live {
+    if request.keeps_live() {
         tenant.rolled_back_to = Some(standing.live.clone());
     }
     // Once the template's release has been published again, there is nothing to go back to.
-    let is_over = !request.keeps_live && request.spec == standing.template;
-    tenant.standing = Some(Standing { is_ended: !request.keeps_live, ..standing }).filter(|_| !is_over);
-    request.keeps_live
+    let is_over = !request.keeps_live() && request.spec == standing.template;
+    tenant.standing = Some(Standing { is_ended: !request.keeps_live(), ..standing }).filter(|_| !is_over);
+    request.keeps_live()
 }
 
 pub fn check_refusal(state: &mut State, number: usize) {

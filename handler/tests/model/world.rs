@@ -56,8 +56,9 @@ pub struct Object {
     pub text: String,
     pub etag: Etag,
     pub headers: Headers,
-    /// When the key came to be.
+    /// When the key came to be, and by whom.
     pub since: Instant,
+    pub added_by: Actor,
     /// The number of the write that made this version.
     pub write: u64,
 }
@@ -190,8 +191,8 @@ pub struct Request {
     pub spec: Spec,
     pub old: Option<Spec>,
     pub in_rollback: bool,
-    /// It publishes the release that a person has rolled back to, which is then its `spec`.
-    pub keeps_live: bool,
+    /// What its event asks for, if it publishes the release that a person has rolled back to. That is then its `spec`.
+    pub instead_of: Option<Spec>,
     pub trouble: Trouble,
     pub sent: Instant,
     /// It is a further delivery of an event that has been answered.
@@ -207,6 +208,8 @@ pub struct Request {
     pub forgotten: BTreeSet<usize>,
     /// S3 has held one of its writes for longer than a lease.
     pub is_overdue: bool,
+    /// An outage has failed its question about a stack that has been deleted.
+    pub missed_a_deletion: bool,
     pub succeeded: bool,
     /// What its log gives as the reason of its failure.
     pub logged_reason: Option<String>,
@@ -218,6 +221,10 @@ pub struct Request {
 impl Request {
     pub fn is(&self, kind: RequestType) -> bool {
         self.event.request_type == kind
+    }
+
+    pub fn keeps_live(&self) -> bool {
+        self.instead_of.is_some()
     }
 
     pub fn is_by_cdk(&self) -> bool {
@@ -348,12 +355,10 @@ impl State {
     }
 
     pub fn write(&mut self, key: &str, text: String, headers: Headers, actor: Actor) {
-        let (since, etag) = (self.objects.get(key).map_or(Instant::now(), |old| old.since), Md5::digest(&text).into());
+        let (since, added_by) = self.objects.get(key).map_or((Instant::now(), actor), |old| (old.since, old.added_by));
+        let etag = Etag { digest: Md5::digest(&text).into(), parts: 0 };
         self.writes += 1;
-        self.objects.insert(
-            key.to_owned(),
-            Object { text, etag: Etag { digest: etag, parts: 0 }, headers, since, write: self.writes },
-        );
+        self.objects.insert(key.to_owned(), Object { text, etag, headers, since, added_by, write: self.writes });
         live_files::note_write(self, actor, key);
     }
 

@@ -1,5 +1,8 @@
 //! Work that CloudFormation no longer wants.
 
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Duration;
+
 use testbed::{Resource, Testbed};
 
 use crate::support::*;
@@ -74,4 +77,23 @@ fn a_delete_that_is_delivered_again_after_the_stack_is_gone_changes_nothing() {
     aws.site().put("uploaded-since", "x");
     late.answer();
     assert_eq!(aws.site().keys(), ["uploaded-since"]);
+}
+
+#[test]
+fn a_cancelled_move_that_goes_on_after_the_stack_is_gone_leaves_nothing_of_ours() {
+    let aws = Testbed::start();
+    let [old, new] =
+        ["old", "new"].map(|prefix| Resource::new("Site", files(&aws, &["a"]).prefix(prefix).disposable()));
+    let mut stack = aws.stack("web");
+    stack.deploy(old.clone()).assert_success();
+    let is_first = AtomicBool::new(true);
+    let lease = aws.hold(move |call| call.is_on_index("PutObject") && is_first.swap(false, Ordering::SeqCst));
+    let cancelled = stack.update_event(&stack.physical_id("Site"), &old, &new).send();
+    lease.reached();
+    stack.delete().assert_success();
+    // A request reads its stack again once it has been held up for a second.
+    std::thread::sleep(Duration::from_secs(1));
+    lease.open();
+    cancelled.wait().assert_failed(&["cancelled"]);
+    assert_eq!((aws.site().keys(), aws.site().ledger_keys(), marker_keys(&aws.site())), Default::default());
 }

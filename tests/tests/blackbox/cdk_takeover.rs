@@ -135,3 +135,75 @@ fn a_create_spares_the_place_that_the_cdk_handlers_id_is_moving_from() {
     stack.create_event(&Resource::new("Newcomer", files(&aws, &["b"]).prefix("www"))).answer().assert_success();
     assert_eq!(aws.site().keys(), ["new/a", "www/b", "www/old"]);
 }
+
+#[test]
+fn a_move_gets_a_new_id_though_a_stale_reply_shows_a_rollback() {
+    let aws = Testbed::start();
+    let (old, new) = (cdk_resource("Site", &site(&aws)), cdk_resource("Site", &site(&aws).prefix("new")));
+    let stack = aws.stack("web");
+    stack.set_status("UPDATE_ROLLBACK_IN_PROGRESS");
+    assert_ne!(stack.update_event(CDK_ID, &old, &new).answer().assert_success().physical_id(), CDK_ID);
+}
+
+/// The Delete of a disposable resource with the CDK's id, over a file that was there before it.
+fn delete_over_a_file(aws: &Testbed, stack: &Stack) -> Event {
+    let resource = cdk_resource("Theirs", &files(aws, &["a"]).prefix("www").disposable());
+    aws.site().put("www/a", "a");
+    stack.set_resource(&resource, Some(CDK_ID), "DELETE_IN_PROGRESS");
+    stack.delete_event(CDK_ID, &resource)
+}
+
+#[test]
+fn a_late_copy_of_a_rollbacks_delete_takes_nothing_though_a_reply_shows_a_cleanup() {
+    let aws = Testbed::start();
+    let stack = deployed(&aws, &files(&aws, &["b"]).prefix("other"));
+    stack.set_status("UPDATE_ROLLBACK_COMPLETE_CLEANUP_IN_PROGRESS");
+    let delete = delete_over_a_file(&aws, &stack);
+    delete.answer().assert_success();
+    stack.show_status("UPDATE_COMPLETE_CLEANUP_IN_PROGRESS");
+    delete.send().wait_all();
+    assert_eq!(aws.site().keys(), ["other/b", "www/a"]);
+}
+
+#[test]
+fn a_rollbacks_delete_takes_nothing_though_its_first_reply_shows_an_earlier_updates_cleanup() {
+    let aws = Testbed::start();
+    let stack = aws.stack("web");
+    stack.set_status("UPDATE_IN_PROGRESS");
+    stack.set_status("UPDATE_COMPLETE_CLEANUP_IN_PROGRESS");
+    let lease = aws.hold(|call| call.is_on_index("PutObject"));
+    let delete = delete_over_a_file(&aws, &stack).without_date().send();
+    lease.reached();
+    stack.set_status("UPDATE_IN_PROGRESS");
+    stack.set_status("UPDATE_ROLLBACK_COMPLETE_CLEANUP_IN_PROGRESS");
+    lease.open();
+    delete.wait().assert_success();
+    assert_eq!(aws.site().keys(), ["www/a"]);
+}
+
+#[test]
+fn a_stacks_deletion_spares_retained_files_though_a_stale_list_shows_no_resource() {
+    let aws = Testbed::start();
+    let keeper = Resource::new("Site", files(&aws, &["kept"]).prefix("www"));
+    let mut stack = aws.stack("web");
+    stack.deploy(keeper.clone()).assert_success();
+    let id = stack.physical_id("Site");
+    stack.set_status("DELETE_IN_PROGRESS");
+    stack.unlist_resource("Site");
+    stack.delete_event(&id, &keeper).answer().assert_success();
+    stack.set_resource(&keeper, Some(&id), "DELETE_COMPLETE");
+    delete_over_a_file(&aws, &stack).answer().assert_success();
+    assert_eq!(aws.site().keys(), ["www/kept"]);
+}
+
+#[test]
+fn a_create_whose_marker_does_not_show_yet_does_not_take_that_of_the_cdks_resource() {
+    let aws = Testbed::start();
+    let mut neighbour = aws.stack("neighbour");
+    neighbour.deploy(files(&aws, &["mine", "shared"]).prefix("www")).assert_success();
+    aws.site().set_tag("aws-cdk:cr-owned:www:0000aaaa", "true");
+    let new = cdk_resource("New", &files(&aws, &["new"]).prefix("www"));
+    inherited(&aws).create_event(&new).answer().assert_success();
+    neighbour.deploy(files(&aws, &["mine"]).prefix("www")).assert_success();
+    assert_eq!(aws.site().text("www/shared"), "shared");
+}

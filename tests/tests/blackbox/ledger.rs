@@ -1,6 +1,8 @@
 //! What the ledger remembers, and what follows when it is lost.
 
-use serde_json::json;
+use std::time::UNIX_EPOCH;
+
+use serde_json::{Value, json};
 use testbed::{Props, Resource, SITE, Template, Testbed, zip_of};
 
 use crate::support::*;
@@ -114,6 +116,43 @@ fn it_holds_no_name_and_leaves_no_version_behind() {
     }
     stack.delete().assert_success();
     assert_eq!(aws.site().ledger_versions().len(), 0);
+}
+
+fn set_leases(aws: &Testbed, leases: Value) {
+    let mut index = aws.site().ledger_index().unwrap();
+    index["Leases"] = leases;
+    aws.site().put(".bucket-deployer/index.json", index.to_string());
+}
+
+#[test]
+fn it_leaves_with_the_last_owner_though_anothers_lease_has_yet_to_run_out() {
+    let aws = Testbed::start();
+    let mut stack = deployed(&aws, &files(&aws, &["a"]).prefix("app"));
+    let until = UNIX_EPOCH.elapsed().unwrap().as_secs() + 3;
+    set_leases(&aws, json!([{ "Token": "0", "Prefix": "docs/", "Who": "an earlier Delete", "Until": until }]));
+    stack.delete().assert_success();
+    assert_eq!(aws.site().ledger_keys(), NONE);
+}
+
+#[test]
+fn it_leaves_though_the_lease_is_lost_during_its_removal() {
+    let aws = Testbed::start().at_speed(10);
+    let resource = Resource::new("Site", files(&aws, &["a"]));
+    let mut stack = aws.stack("web");
+    stack.deploy(resource.clone()).assert_success();
+    stack.set_status("DELETE_IN_PROGRESS");
+    stack.set_resource(&resource, Some(&stack.physical_id("Site")), "DELETE_IN_PROGRESS");
+    let removal = aws.hold(|call| call.is_on_ledger("ListObjectVersions"));
+    let delete = stack.delete_event(&stack.physical_id("Site"), &resource).send();
+    removal.reached();
+    // The next renewal finds the index changed, and reads it.
+    let renewal = aws.hold(|call| call.is_on_index("GetObject"));
+    set_leases(&aws, json!([]));
+    renewal.reached();
+    renewal.open();
+    removal.open();
+    delete.wait().assert_success();
+    assert_eq!(aws.site().ledger_keys(), NONE);
 }
 
 #[test]

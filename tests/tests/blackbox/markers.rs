@@ -150,3 +150,18 @@ fn parallel_creates_in_one_stack_keep_each_others_files() {
     aws.stack("web").deploy(template.in_parallel()).assert_success();
     assert_eq!(aws.site().keys(), ["config.json", "docs/guide", "index.html"]);
 }
+
+#[test]
+fn a_siblings_marker_that_shows_late_is_not_taken_for_ones_own() {
+    let tag = "aws-cdk:cr-owned:0000aaaa";
+    for names_it in [true, false] {
+        let aws = Testbed::start();
+        let (stack, first) = (aws.stack("web"), files(&aws, &["first"]));
+        let first = if names_it { first.set("OwnerTag", tag) } else { first };
+        stack.create_event(&cdk_resource("First", &first)).answer().assert_success();
+        aws.site().set_tag(tag, "true");
+        stack.create_event(&cdk_resource("Second", &files(&aws, &["second"]))).answer().assert_success();
+        let claims = aws.site().markers().into_values().filter(|value| value.starts_with("v1 retain"));
+        assert_eq!(claims.count(), 2);
+    }
+}

@@ -90,3 +90,15 @@ fn a_rollback_restores_headers_that_the_failed_update_had_changed() {
     stack.deploy(cached(files(&aws, &["a.js", "index.html"]), "max-age=2")).assert_failed(&["index.html"]);
     assert_eq!(aws.site().object("a.js").header("cache-control"), Some("max-age=1"));
 }
+
+#[test]
+fn a_rollback_removes_an_added_file_that_no_listing_had_reached_and_leaves_one_that_was_there() {
+    let aws = Testbed::start();
+    aws.site().seed((0..1_001).map(|number| format!("uploads/{number}")));
+    aws.site().put("was-there", "x");
+    let release = |names| files(&aws, names).set("Prune", "Deployed").set("Rewrite", "Always");
+    let mut stack = deployed(&aws, &release(&["index.html"]));
+    let failing = Template::from(release(&["index.html", "was-free", "was-there"])).then_a_sibling_fails();
+    stack.deploy(failing).assert_rolled_back();
+    assert_eq!(["was-free", "was-there"].map(|key| aws.site().get(key).is_some()), [false, true]);
+}

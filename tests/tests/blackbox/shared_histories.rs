@@ -209,3 +209,24 @@ fn a_delete_without_a_marker_spares_a_newcomer_whose_claim_does_not_show_yet() {
     web.delete_event(CDK_ID, &root).answer().assert_success();
     assert_eq!(aws.site().keys(), ["docs/guide"]);
 }
+
+#[test]
+fn a_stacks_deletion_spares_retained_files_from_a_sibling_that_only_the_stack_shows() {
+    let aws = Testbed::start();
+    let [keeper, other] = [("Keeper", files(&aws, &["shared"])), ("Other", files(&aws, &["shared"]).disposable())]
+        .map(|(name, props)| Resource::new(name, props));
+    let mut stack = aws.stack("web");
+    stack.deploy(other.clone()).assert_success();
+    let claim = aws.site().tags();
+    aws.site().delete_ledger();
+    stack.deploy(Template::from(other.clone()).resource(keeper.clone())).assert_success();
+    stack.set_status("DELETE_IN_PROGRESS");
+    for (resource, tags) in [(keeper, Default::default()), (other, claim)] {
+        let id = stack.physical_id(&resource.logical_id);
+        aws.site().edit_tags(|present| present.clone_from(&tags));
+        stack.set_resource(&resource, Some(&id), "DELETE_IN_PROGRESS");
+        stack.delete_event(&id, &resource).answer().assert_success();
+        stack.set_resource(&resource, Some(&id), "DELETE_COMPLETE");
+    }
+    assert_eq!((aws.site().keys(), aws.site().ledger_keys()), (vec!["shared".to_owned()], Vec::new()));
+}

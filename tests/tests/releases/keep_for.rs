@@ -1,7 +1,7 @@
 //! `KeepFor`.
 
 use serde_json::json;
-use testbed::{Ending, FunctionConfig, Props, Template, Testbed};
+use testbed::{Ending, FunctionConfig, Props, Stack, Template, Testbed};
 
 use crate::support::*;
 
@@ -155,4 +155,46 @@ fn max_deletes_counts_what_the_release_drops_and_not_what_falls_due() {
     aws.site().let_pass(8 * DAY);
     stack.deploy(release(&["assets/4", "assets/a", "assets/b"])).assert_success();
     assert_eq!(aws.site().keys(), ["assets/3", "assets/4", "assets/a", "assets/b"]);
+}
+
+/// Another stack ships `app/assets/1.js` too, and drops it after `steps`. The site has dropped it by then.
+fn assert_held_against_a_neighbour(steps: impl Fn(&Testbed, &mut Stack, &dyn Fn(u32) -> Props)) {
+    let aws = Testbed::start();
+    let mut neighbour = aws.stack("neighbour");
+    neighbour.deploy(files(&aws, &["assets/1.js", "theirs"]).prefix("app")).assert_success();
+    steps(&aws, &mut aws.stack("web"), &|number| release(&aws, number).prefix("app"));
+    neighbour.deploy(files(&aws, &["theirs"]).prefix("app")).assert_success();
+    assert_eq!(aws.site().text("app/assets/1.js"), "assets/1.js");
+}
+
+#[test]
+fn a_period_outlasts_a_move_that_is_rolled_back() {
+    assert_held_against_a_neighbour(|_, stack, release| {
+        stack.deploy(release(1)).assert_success();
+        stack.deploy(release(2)).assert_success();
+        let template = Template::from(release(2).prefix("")).then_a_sibling_fails().rollback_updates_replaced();
+        stack.deploy(template).assert_rolled_back();
+    });
+}
+
+#[test]
+fn a_period_begins_though_a_new_marker_keeps_the_file_anyway() {
+    assert_held_against_a_neighbour(|aws, stack, release| {
+        stack.deploy(release(1)).assert_success();
+        let bucket = aws.site();
+        aws.after_request(move |call| {
+            call.is_write().then(|| bucket.set_tag("cr-owned:0000aaaa", "true")).unwrap_or(())
+        });
+        stack.deploy(release(2)).assert_success();
+        aws.clear_hooks();
+        aws.site().edit_tags(|tags| drop(tags.remove("cr-owned:0000aaaa")));
+    });
+}
+
+#[test]
+fn a_rollback_begins_a_period_for_a_file_that_the_failed_release_found_there() {
+    assert_held_against_a_neighbour(|_, stack, release| {
+        stack.deploy(release(2)).assert_success();
+        stack.deploy(Template::from(release(1)).then_a_sibling_fails()).assert_rolled_back();
+    });
 }

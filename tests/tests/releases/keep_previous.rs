@@ -60,3 +60,15 @@ fn under_the_default_prune_they_go_one_update_later() {
     assert_eq!(aws.site().keys(), ["3.html", "assets/2.js", "assets/3.js"]);
     assert_eq!(warnings(&stack), NONE);
 }
+
+#[test]
+fn it_spares_a_rewritten_file_where_neither_the_ledger_nor_the_stack_knows_the_previous_release() {
+    let aws = Testbed::start();
+    let release = |name| files(&aws, &[name]).set("Rules", json!([{ "Match": "*.js", "KeepPrevious": true }]));
+    let mut stack = deployed(&aws, &release("1.js"));
+    aws.site().delete_ledger();
+    aws.deny("cloudformation:DescribeStacks");
+    aws.site().put("1.js", "mended by hand");
+    stack.deploy(release("2.js")).assert_success();
+    assert_eq!(aws.site().keys(), ["1.js", "2.js"]);
+}
