@@ -19,10 +19,10 @@ use tokio::time::{Instant, sleep};
 
 pub use self::fence::Fence;
 pub use self::history::{Kind, Log, Record, RolledBack};
-pub use self::index::{Entry, Holder, Index, Resource, Unfinished};
+pub use self::index::{Entry, Holder, Index, Unfinished};
 pub use self::lease::{LANDING, Lease};
 pub use self::manifest::{Manifest, Name, Parts, Row, Stamp, State};
-pub use self::requests::{Admission, Answered, Direction, Request, Requests};
+pub use self::requests::{Admission, Answered, Direction, Request, Requests, Resource};
 use crate::cloud::{BucketAccess, CallError, Cloud, Fault, Headers, LEDGER_FOLDER, Store, Version};
 use crate::run::{Error, Result};
 
@@ -198,4 +198,8 @@ impl Ledger {
 /// A text that nobody else will make up.
 pub fn token() -> String {
     format!("{:016x}", fastrand::u64(..))
+}
+
+fn is_default<T: Default + PartialEq>(value: &T) -> bool {
+    *value == T::default()
 }

@@ -1,11 +1,10 @@
 //! What has been published other than by a stack's request, which the stack's own events show.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use super::index::is_default;
-use super::{Entry, Index, Ledger, Resource, token};
+use super::{Ledger, Resource, is_default, token};
 use crate::properties::Recipe;
 use crate::run::Result;
 
@@ -102,24 +101,5 @@ impl Log {
         ledger.add(&ledger.history_key(&name), serde_json::json!(records).to_string().into()).await?;
         self.records = name;
         Ok(())
-    }
-
-    /// A resource's history outlives it while its stack deploys to the prefix, since it may only have been renamed.
-    fn is_kept_by(&self, entry: &Entry) -> bool {
-        let is_of_stack = self.resource.as_ref().is_some_and(|resource| entry.is_of_stack(&resource.stack));
-        entry.prefix == self.prefix && (is_of_stack || entry.resource.is_none())
-    }
-}
-
-impl Index {
-    /// Takes in the log that has `changed`, and drops those whose owners have gone. Returns the records that no log
-    /// names any more.
-    pub fn update_logs(&mut self, changed: Option<(String, Log)>) -> BTreeSet<String> {
-        let mut unused: BTreeSet<_> = self.logs.values().map(|log| log.records.clone()).collect();
-        unused.extend(changed.iter().map(|(_, log)| log.records.clone()));
-        self.logs.extend(changed);
-        self.logs.retain(|_, log| self.owners.values().any(|entry| log.is_kept_by(entry)));
-        self.logs.values().for_each(|log| _ = unused.remove(&log.records));
-        unused
     }
 }

@@ -1,13 +1,12 @@
 //! The index: a bucket's owners, the requests of their resources, and the leases. It holds no file name and no value.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use bytes::Bytes;
 use serde::{Deserialize, Serialize, Serializer};
 use serde_json::Value;
 
-use super::{Log, Parts, Requests, token};
-use crate::cloud::{Event, short_hash};
+use super::{Log, Parts, Requests, Resource, is_default, token};
 
 const VERSION: u64 = 1;
 
@@ -33,24 +32,6 @@ pub struct Index {
     /// A history is found by [`Resource::key`], or by the hash of an owner that has no resource.
     #[serde(skip_serializing_if = "is_default")]
     pub logs: BTreeMap<String, Log>,
-}
-
-/// A resource of a stack, under whichever physical id.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "PascalCase")]
-pub struct Resource {
-    pub stack: String,
-    pub logical_id: String,
-}
-
-impl Resource {
-    pub fn of(event: &Event) -> Self {
-        Self { stack: event.stack_id.clone(), logical_id: event.logical_resource_id.clone() }
-    }
-
-    pub fn key(&self) -> String {
-        short_hash([&self.stack, &self.logical_id], 16)
-    }
 }
 
 /// One owner. Its times are in seconds since the epoch.
@@ -149,13 +130,15 @@ fn new_token<S: Serializer>(_: &(), serializer: S) -> Result<S::Ok, S::Error> {
     serializer.serialize_str(&token())
 }
 
-pub(super) fn is_default<T: Default + PartialEq>(value: &T) -> bool {
-    *value == T::default()
-}
-
 impl Entry {
     pub fn is_of_stack(&self, stack: &str) -> bool {
         self.resource.as_ref().is_some_and(|resource| resource.stack == stack)
+    }
+
+    /// A resource's history outlives it while its stack deploys to the prefix, since it may only have been renamed.
+    fn keeps(&self, log: &Log) -> bool {
+        let is_of_stack = log.resource.as_ref().is_some_and(|resource| self.is_of_stack(&resource.stack));
+        self.prefix == log.prefix && (is_of_stack || self.resource.is_none())
     }
 }
 
@@ -198,6 +181,17 @@ impl Index {
         if let Some(Entry { resource: Some(resource), .. }) = self.owners.remove(hash) {
             self.requests.entry(resource.key()).or_default().note_left(hash);
         }
+    }
+
+    /// Takes in the log that has `changed`, and drops those whose owners have gone. Returns the records that no log
+    /// names any more.
+    pub fn update_logs(&mut self, changed: Option<(String, Log)>) -> BTreeSet<String> {
+        let mut unused: BTreeSet<_> = self.logs.values().map(|log| log.records.clone()).collect();
+        unused.extend(changed.iter().map(|(_, log)| log.records.clone()));
+        self.logs.extend(changed);
+        self.logs.retain(|_, log| self.owners.values().any(|entry| entry.keeps(log)));
+        self.logs.values().for_each(|log| _ = unused.remove(&log.records));
+        unused
     }
 
     /// Forgets the leases that are over, and the resources that went long ago.

@@ -3,10 +3,29 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::index::is_default;
+use super::is_default;
+use crate::cloud::{Event, short_hash};
 
 /// So many earlier requests, and ids that have left, are remembered.
 const KEPT: usize = 8;
+
+/// A resource of a stack, under whichever physical id.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "PascalCase")]
+pub struct Resource {
+    pub stack: String,
+    pub logical_id: String,
+}
+
+impl Resource {
+    pub fn of(event: &Event) -> Self {
+        Self { stack: event.stack_id.clone(), logical_id: event.logical_resource_id.clone() }
+    }
+
+    pub fn key(&self) -> String {
+        short_hash([&self.stack, &self.logical_id], 16)
+    }
+}
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default, rename_all = "PascalCase")]
@@ -43,13 +62,25 @@ pub struct Request {
     pub answer: Option<Answered>,
 }
 
+impl Request {
+    pub fn of(event: &Event) -> Self {
+        let digest = |mut properties: serde_json::Value| {
+            properties.sort_all_objects();
+            if properties.is_null() { String::new() } else { short_hash([properties.to_string()], 16) }
+        };
+        let (from, to) = (digest(event.old_resource_properties.clone()), digest(event.resource_properties.clone()));
+        Self { id: event.request_key(), from, to, ..Self::default() }
+    }
+}
+
 /// Whether an Update is CloudFormation's rollback of the one before.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Direction {
     Forward,
     Rollback,
-    /// It reverses a request that was sent at this time, and succeeded. A person may have done that too.
-    Reverses(u64),
+    /// It reverses a request that was sent at this time, and succeeded. A person may have done that too. The second time is
+    /// that request's [`Answered::next_update`].
+    Reverses(u64, i64),
     #[default]
     Unknown,
 }
@@ -61,6 +92,9 @@ pub struct Answered {
     pub id: String,
     /// A success has the numbers of the files that were written, unchanged and deleted.
     pub counts: Option<[u64; 3]>,
+    /// A reply that shows a stack update from before this time tells nothing about the next request.
+    #[serde(default)]
+    pub next_update: i64,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -143,7 +177,7 @@ impl Requests {
                 Direction::Forward
             }
             (from, to) if (from, to) == (&last.to, &last.from) && has_succeeded => {
-                Direction::Reverses(self.newest_sent)
+                Direction::Reverses(self.newest_sent, last.answer.as_ref().map_or(0, |it| it.next_update))
             }
             (from, to) if (from, to) == (&last.to, &last.from) => Direction::Rollback,
             (from, to) if (from, to) == (&last.from, &last.to) && !has_succeeded => last.direction,

@@ -1,6 +1,7 @@
 //! Reads stacks. A reply may show a state of any age, but never one that has not come yet. So a reply proves something
 //! only where it shows that an event has happened.
 
+use std::sync::atomic::{AtomicI64, Ordering};
 use std::time::Duration;
 
 use tokio::time::{Instant, sleep};
@@ -17,13 +18,14 @@ const PATIENCE: Duration = Duration::from_secs(15);
 const OLDEST_REPLY: u64 = 86_400;
 
 /// One reading of a stack.
-#[derive(Clone, Debug)]
 pub struct OwnStack {
     pub id: String,
     pub stack: Stack,
     pub rows: Vec<StackResource>,
     /// Whether the rows may be read. If not, there are none.
     pub is_listed: bool,
+    /// By the replies so far, the resource's next Update belongs to an update of the stack that began at this time or later.
+    pub next_update: AtomicI64,
 }
 
 /// A resource that owns, or has owned, part of a bucket.
@@ -54,7 +56,8 @@ impl OwnStack {
     }
 
     fn new(id: &str, stack: Stack, rows: Option<Vec<StackResource>>) -> Self {
-        Self { id: id.to_owned(), stack, is_listed: rows.is_some(), rows: rows.unwrap_or_default() }
+        let next_update = stack.updated.unwrap_or_default().into();
+        Self { id: id.to_owned(), stack, is_listed: rows.is_some(), rows: rows.unwrap_or_default(), next_update }
     }
 
     pub fn phase(&self) -> StackPhase {
@@ -154,16 +157,21 @@ impl Tenant {
 
 /// Whether an Update is a rollback, if that can be told. The ledger mostly knows.
 pub async fn is_rollback(cloud: &dyn Cloud, direction: Direction, own: Option<&OwnStack>) -> Result<Option<bool>> {
-    let (after, own) = match (direction, own) {
+    let (after, earliest, own) = match (direction, own) {
         (Direction::Forward | Direction::Rollback, _) => return Ok(Some(direction == Direction::Rollback)),
         (_, None) => return Ok(None),
-        (Direction::Reverses(sent), Some(own)) => (Some(sent), own),
-        (Direction::Unknown, Some(own)) => (None, own),
+        (Direction::Reverses(sent, earliest), Some(own)) => (Some(sent), earliest, own),
+        (Direction::Unknown, Some(own)) => (None, 0, own),
     };
-    let tell = |stack: &Stack| match StackPhase::of(&stack.status) {
-        phase if phase.is_rollback() => Some(true),
-        StackPhase::Forward if after.is_none_or(|sent| is_after(stack.updated, sent)) => Some(false),
-        _ => None,
+    let tell = |stack: &Stack| {
+        let (phase, began) = (StackPhase::of(&stack.status), stack.updated.unwrap_or_default());
+        // CloudFormation never rolls back a rollback, so what follows one belongs to a later update.
+        own.next_update.fetch_max(began + i64::from(phase.is_rollback()), Ordering::Relaxed);
+        match phase {
+            _ if phase.is_rollback() && began >= earliest => Some(true),
+            StackPhase::Forward if after.is_none_or(|sent| is_after(stack.updated, sent)) => Some(false),
+            _ => None,
+        }
     };
     ask_until(cloud, &own.id, Some(own.stack.clone()), tell).await
 }

@@ -1,11 +1,12 @@
 //! A request takes its place among those of its resource, gets its turn, and leaves its answer for any later copy.
 
+use std::sync::atomic::Ordering;
 use std::time::Duration;
 
 use super::ids::{failure_id, given_id, success_id};
 use super::run::Run;
-use crate::cloud::{Event, RequestType, short_hash};
-use crate::ledger::{Admission, Answered, Direction, Entry, Index, Reading, Request, Resource};
+use crate::cloud::{Event, RequestType};
+use crate::ledger::{Admission, Answered, Direction, Entry, Index, Reading, Resource};
 use crate::owners::{Identity, OwnStack, PhysicalId};
 use crate::properties::{Deployment, Strictness};
 use crate::publish::{Errand, Place, Step, Turn, Whereabouts};
@@ -16,28 +17,6 @@ const MOST_TURNS: u32 = 4;
 
 /// A reading of the stack that is older than this is made again before a new owner writes.
 const STALE_STACK: Duration = Duration::from_secs(1);
-
-/// What an invocation has learnt of its request's place.
-#[derive(Default)]
-pub struct Order {
-    /// The request has been the newest of its resource.
-    pub was_newest: bool,
-    /// Someone else has the lease, which a further invocation may outlast.
-    pub is_waiting: bool,
-    /// The recorded answer, and the reason if this invocation has recorded a failure. The ledger keeps none.
-    answered: Option<Answered>,
-    failure: Option<Error>,
-}
-
-/// What the ledger keeps of a request.
-pub fn request_of(event: &Event) -> Request {
-    let digest = |mut properties: serde_json::Value| {
-        properties.sort_all_objects();
-        if properties.is_null() { String::new() } else { short_hash([properties.to_string()], 16) }
-    };
-    let (from, to) = (digest(event.old_resource_properties.clone()), digest(event.resource_properties.clone()));
-    Request { id: event.request_key(), from, to, ..Request::default() }
-}
 
 impl<'a> Run<'a> {
     /// Runs `turn`, unless an earlier invocation has finished it, and again if its lease is lost. A request that has been
@@ -102,7 +81,8 @@ impl<'a> Run<'a> {
         let (now, resource) = (self.checkpoint(), Resource::of(self.event).key());
         let counts = result.is_ok().then_some([now.progress.uploaded, now.progress.unchanged, now.progress.deleted]);
         let id = if result.is_ok() { success_id(self.event, &now) } else { failure_id(self.event, &now) };
-        let answer = Answered { id, counts };
+        let next_update = self.stack().await?.map_or(0, |stack| stack.next_update.load(Ordering::Relaxed));
+        let answer = Answered { id, counts, next_update };
         let note = |index: &mut Index| {
             index.requests.get_mut(&resource).into_iter().for_each(|it| it.answer(&self.request.id, &answer))
         };
@@ -165,7 +145,7 @@ impl<'a> Run<'a> {
 
     /// Gives the run the recorded answer, if that is why the request was not admitted.
     fn repeat(&self, error: Error) -> Result<()> {
-        let Some(Answered { id, counts }) = lock(&self.order).answered.take() else { return Err(error) };
+        let Some(Answered { id, counts, .. }) = lock(&self.order).answered.take() else { return Err(error) };
         self.set_id(&PhysicalId::parse(&id));
         let unknown = Error::refused("This request has failed before. The function's log has the reason".to_owned());
         let [uploaded, unchanged, deleted] = counts.ok_or(lock(&self.order).failure.take().unwrap_or(unknown))?;

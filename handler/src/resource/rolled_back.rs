@@ -13,16 +13,25 @@ use crate::publish::{Before, Job, Note, Purpose, Release, read_plan};
 use crate::release::Plan;
 use crate::run::{Error, Result, lock};
 
+const STAYS: &str = "The deployment stays rolled back: the release that its template names is not published";
+
 /// If CloudFormation is going back to a release that was rolled back by hand, this leaves or brings back the one that
 /// was live instead. Returns whether it has.
 pub async fn undo(run: &Run<'_>, arrival: &Arrival<'_>, deployment: &Deployment) -> Result<bool> {
-    let Some((log, state)) = own_state(arrival).filter(|_| !run.event.is_direct()) else { return Ok(false) };
+    let Some((log, state)) = own_state(arrival).filter(|_| !run.event.is_direct()) else {
+        // An earlier turn has found the rollback, and the ledger has been lost since.
+        if run.warnings.has(STAYS) {
+            warn_of_failed_update(run, "its record is missing");
+            claim(run, arrival, deployment).await?;
+        }
+        return Ok(run.warnings.has(STAYS));
+    };
     let is_to_template =
         state.template == names_of(deployment) && state.undone_by.as_ref().is_none_or(|it| *it == run.request.to);
     if !is_to_template || run.is_rollback(arrival.direction).await? == Some(false) {
         return Ok(false);
     }
-    run.cx.warn("The deployment stays rolled back: the release that its template names is not published");
+    run.cx.warn(STAYS);
     let (turn, claim) = (&arrival.turn, claim(run, arrival, deployment));
     let is_intact = state.undone_by.is_none() && turn.before.as_ref().is_none_or(|entry| entry.unfinished.is_none());
     match if is_intact { None } else { Some(live_release(run, arrival, log, deployment).await) } {
@@ -36,14 +45,18 @@ pub async fn undo(run: &Run<'_>, arrival: &Arrival<'_>, deployment: &Deployment)
         Some(Err(error)) if error.is_transient() => return Err(error),
         Some(Err(error)) => {
             claim.await?;
-            run.cx.warn(format!(
-                "The files are left as the failed update had them. Run `bucket-deployer check --repair` to bring back \
-                 the release that was live, which the function cannot do: {error}"
-            ));
+            warn_of_failed_update(run, &error.to_string());
         }
     }
     set_state(arrival, log, Some(RolledBack { undone_by: None, ..state.clone() }));
     Ok(true)
+}
+
+fn warn_of_failed_update(run: &Run<'_>, cause: &str) {
+    run.cx.warn(format!(
+        "The files are left as the failed update had them. Run `bucket-deployer check --repair` to bring back the \
+         release that was live, which the function cannot do: {cause}"
+    ));
 }
 
 /// Refuses a request that would publish a withdrawn build, also under a new logical id or at a new prefix.

@@ -6,10 +6,9 @@ use tokio::time::Instant;
 
 use super::checkpoint::{BeforeWrites, Checkpoint};
 use super::ids::failure_id;
-use super::order::{Order, request_of};
 use super::response::Attributes;
 use crate::cloud::{Destination, Event};
-use crate::ledger::{Direction, Request, Resource};
+use crate::ledger::{Answered, Direction, Request, Resource};
 use crate::owners::{Identity, OwnStack, PhysicalId, is_rollback};
 use crate::properties::Deployment;
 use crate::publish::{Before, Cursor, Job};
@@ -32,6 +31,18 @@ pub struct Run<'a> {
     stack: tokio::sync::OnceCell<Option<OwnStack>>,
 }
 
+/// What an invocation has learnt of its request's place.
+#[derive(Default)]
+pub struct Order {
+    /// The request has been the newest of its resource.
+    pub was_newest: bool,
+    /// Someone else has the lease, which a further invocation may outlast.
+    pub is_waiting: bool,
+    /// The recorded answer, and the reason if this invocation has recorded a failure. The ledger keeps none.
+    pub answered: Option<Answered>,
+    pub failure: Option<Error>,
+}
+
 impl<'a> Run<'a> {
     pub fn new(cx: &'a Context, warnings: &'a Warnings, event: &'a Event, mut checkpoint: Checkpoint) -> Self {
         let cursor = Cursor {
@@ -40,7 +51,7 @@ impl<'a> Run<'a> {
             deletes: Mutex::new(std::mem::take(&mut checkpoint.before_writes).deletes),
         };
         let ((order, fallback, stack), resumed) = (Default::default(), Mutex::new(checkpoint));
-        let (request, began) = (request_of(event), Instant::now());
+        let (request, began) = (Request::of(event), Instant::now());
         Self { cx, warnings, event, request, order, began, cursor, resumed, fallback, stack }
     }
 

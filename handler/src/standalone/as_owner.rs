@@ -140,7 +140,8 @@ impl AsOwner {
         if is_in_place && place.index.owners.contains_key(&me.hash) {
             return me;
         }
-        Identity { stands_for: Some(me.hash), declared: me.declared, ..Identity::without_resource(me.destination) }
+        // What it writes is that resource's, so it shares no entry with a plain deploy to the same prefix.
+        Identity { hash: format!("cli-{}", me.hash), resource: None, stands_for: Some(me.hash), ..me }
     }
 
     /// The stack has the last word, also where its request has come and gone since the stack was read.

@@ -1,5 +1,6 @@
 //! The layers of `src/` import in one direction only.
 
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 /// Each may import only from those before it.
@@ -46,4 +47,34 @@ fn no_layer_imports_from_a_later_one() {
         }
     }
     assert!(imports > LAYERS.len());
+}
+
+/// The words of each statement in `text` that begins with `start`.
+fn statements<'a>(text: &'a str, start: &'a str) -> impl Iterator<Item = Vec<&'a str>> {
+    let words = |rest: &'a str| rest.split(';').next().unwrap().split(|c: char| !c.is_alphanumeric() && c != '_');
+    text.split(start).skip(1).map(move |rest| words(rest).filter(|word| !word.is_empty()).collect())
+}
+
+#[test]
+fn the_files_that_decide_ownership_import_in_no_circle() {
+    for layer in ["ledger", "owners", "resource"] {
+        let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("src").join(layer);
+        let parent = std::fs::read_to_string(folder.with_extension("rs")).unwrap();
+        let file_of = |name: &str| {
+            statements(&parent, "use self::")
+                .find(|words| words.contains(&name))
+                .map_or(name.to_owned(), |words| words[0].to_owned())
+        };
+        let mut imports = BTreeMap::new();
+        for file in files_under(&folder) {
+            let text = std::fs::read_to_string(&file).unwrap();
+            let used: Vec<_> = statements(&text, "use super::").flatten().map(file_of).collect();
+            imports.insert(file.file_stem().unwrap().to_str().unwrap().to_owned(), used);
+        }
+        assert!(imports.values().flatten().any(|used| imports.contains_key(used)));
+        while let Some((first, _)) = imports.iter().find(|(_, used)| used.iter().all(|it| !imports.contains_key(it))) {
+            imports.remove(&first.clone());
+        }
+        assert_eq!(imports, BTreeMap::new(), "{layer}");
+    }
 }

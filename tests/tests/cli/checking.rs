@@ -86,3 +86,17 @@ fn a_stack_on_the_cdks_handler_is_checked_and_rolled_back_and_gets_no_tag() {
     assert_eq!(aws.site().keys(), ["1.html", "font.woff2"]);
     assert_eq!((aws.site().tags(), aws.site().tagged_keys().len()), (tags, 0));
 }
+
+#[test]
+fn a_repair_of_a_resource_that_the_ledger_lacks_does_not_make_its_files_those_of_a_plain_deploy() {
+    let aws = Testbed::start();
+    stack_after(&aws, &[files(&aws, &["theirs"])]);
+    aws.site().delete_ledger();
+    let shell = Shell::new(&aws);
+    shell.run("check --repair --stack web").ok();
+    // A plain deploy then deletes only what it has published itself.
+    aws.deny("s3:GetBucketTagging");
+    shell.folder("dist", &[("mine", "x")]);
+    shell.run("deploy dist s3://site --prune --yes").ok();
+    assert_eq!(aws.site().keys(), ["mine", "theirs"]);
+}

@@ -1,5 +1,7 @@
 //! What happens after a `rollback`, and during one.
 
+use std::sync::atomic::{AtomicBool, Ordering};
+
 use serde_json::{Value, json};
 use testbed::process::{Signal, signal};
 use testbed::{Ending, Fault, FunctionConfig, Props, Resource, SITE, Stack, Template, Testbed, zip_of};
@@ -99,6 +101,42 @@ fn a_function_that_cannot_read_its_stack_keeps_the_live_build_and_check_knows() 
     stack.deploy(build(&aws, 2).set("ServiceTimeout", 600)).assert_success();
     aws.clear_hooks();
     shell.run("check --repair --stack web").exits(0, &["Release 1 is live. The template still names release 4"]);
+    assert_live(&aws, 1);
+}
+
+#[test]
+fn an_update_is_refused_though_its_first_reply_shows_the_last_rollback() {
+    let aws = Testbed::start();
+    let (template, changed) = (build(&aws, 2), build(&aws, 2).set("ServiceTimeout", 600));
+    let (mut stack, shell) = (stack_after(&aws, &[build(&aws, 1), template.clone()]), Shell::new(&aws));
+    stack.deploy(&changed).assert_success();
+    shell.run("rollback 1 --stack web --yes").ok();
+    // The command is followed by what looks like CloudFormation's rollback of that update, and then by the update again.
+    let (id, [template, changed]) =
+        (stack.physical_id("Site"), [template, changed].map(|it| Resource::new("Site", it)));
+    stack.set_status("UPDATE_ROLLBACK_IN_PROGRESS");
+    stack.update_event(&id, &changed, &template).answer().assert_success();
+    let lease = aws.hold(|call| call.is_on_index("PutObject"));
+    let update = stack.update_event(&id, &template, &changed).send();
+    lease.reached();
+    stack.set_status("UPDATE_IN_PROGRESS");
+    lease.open();
+    update.wait().assert_failed(&["a rollback has withdrawn"]);
+    assert_live(&aws, 1);
+}
+
+#[test]
+fn a_failed_update_does_not_end_in_the_withdrawn_build_when_the_ledger_is_lost_under_its_rollback() {
+    let aws = Testbed::start();
+    let (mut stack, _shell) = rolled_back(&aws, &[build(&aws, 1), build(&aws, 2)]);
+    let (bucket, has_failed) = (aws.site(), AtomicBool::new(false));
+    aws.after_request(move |call| {
+        has_failed.fetch_or(call.is_write() && call.key == "3.js", Ordering::SeqCst);
+        if call.is_write() && call.key == "1.js" && has_failed.swap(false, Ordering::SeqCst) {
+            bucket.delete_ledger();
+        }
+    });
+    stack.deploy(Template::from(build(&aws, 3)).then_a_sibling_fails()).assert_rolled_back();
     assert_live(&aws, 1);
 }
 
