@@ -57,6 +57,8 @@ pub struct Job<'a> {
     pub warnings: &'a Warnings,
     pub deployment: &'a Deployment,
     pub before: Before<'a>,
+    /// The properties of a failed Update, where the release that undoes it is not the one that the request names.
+    pub undoes: Option<&'a Deployment>,
     pub direction: Direction,
     pub purpose: Purpose,
     pub comparison: Comparison,
@@ -200,8 +202,21 @@ impl<'a> Job<'a> {
         cursor: &'a Cursor,
     ) -> Self {
         let (before, direction, purpose) = (Before::Unknown(None), Direction::Forward, Purpose::Deploy);
-        let (comparison, caller, stack) = (Comparison::Proof, stack, stack.as_ref());
-        Self { cx, warnings, deployment, before, direction, purpose, comparison, dry_run: false, stack, caller, cursor }
+        let (comparison, dry_run, undoes, caller, stack) = (Comparison::Proof, false, None, stack, stack.as_ref());
+        Self {
+            cx,
+            warnings,
+            deployment,
+            before,
+            undoes,
+            direction,
+            purpose,
+            comparison,
+            dry_run,
+            stack,
+            caller,
+            cursor,
+        }
     }
 
     async fn is_rollback(&self) -> Result<Option<bool>> {
@@ -218,7 +233,7 @@ impl<'a> Job<'a> {
 
     /// The prefix in the same bucket that an Update is leaving.
     fn leaving(&self) -> Option<&Prefix> {
-        let (old, new) = (&self.old()?.destination, &self.deployment.destination);
+        let (old, new) = (&self.undoes.or(self.old())?.destination, &self.deployment.destination);
         (old.bucket == new.bucket && old.prefix != new.prefix).then_some(&old.prefix)
     }
 }

@@ -130,8 +130,9 @@ impl Neighbours {
         for row in stack.iter().flat_map(|stack| &stack.rows) {
             let Some(whole @ PhysicalId::Own(id)) = &row.id() else { continue };
             let hash = whole.hash();
-            // Without the ledger, nothing says whether one that has just gone retains its files.
-            let may_retain = !has_lease && stack.is_some_and(|stack| stack.phase().is_teardown());
+            // Without a ledger that has known this owner, nothing says whether one that has just gone retains its files.
+            let is_forgotten = !has_lease || index.owners.get(&me.hash).is_some_and(|it| it.by_delete && it.claims);
+            let may_retain = is_forgotten && stack.is_some_and(|stack| stack.phase().is_teardown());
             let counts = !id.failed && id.bucket == me.destination.bucket && (!row.state().is_removed() || may_retain);
             if counts && !is_known(&hash) && !list.iter().any(|neighbour| neighbour.has_hash(&hash)) {
                 let tenant = Some(Tenant { stack: me.stack().to_owned(), hash, seen: None });
@@ -150,7 +151,8 @@ impl Neighbours {
                 && matches!(stack.phase(), StackPhase::Cleanup | StackPhase::Forward)
                 && row.updated.zip(stack.stack.updated).is_none_or(|(made, update_began)| made >= update_began)
         };
-        let rows = stack.strangers(index).filter(|row| !is_delete || is_new(row));
+        let is_by_cdk = |row: &StackResource| matches!(row.id(), Some(PhysicalId::Cdk(_)));
+        let rows = stack.strangers(index).filter(|row| is_by_cdk(row) && (!is_delete || is_new(row)));
         self.list.extend(rows.map(|row| Neighbour::guessed(&row.logical_id, prefix.clone())));
     }
 

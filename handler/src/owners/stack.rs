@@ -111,9 +111,10 @@ impl OwnStack {
         self.rows.iter().filter(is_by_cdk).filter(|row| row.state() != ResourceState::Deleted)
     }
 
-    /// Those of them that our handler has never served.
+    /// The resources that still exist, and whose ids the ledger does not know.
     pub fn strangers(&self, index: &Index) -> impl Iterator<Item = &StackResource> {
-        self.rows_by_cdk().filter(|row| row.id().is_some_and(|id| !index.owners.contains_key(&id.hash())))
+        let is_unknown = |id: PhysicalId| !index.owners.contains_key(&id.hash());
+        self.rows.iter().filter(move |row| !row.is_deleted() && row.id().is_some_and(is_unknown))
     }
 
     /// Whether a Delete is part of a rollback, if that can be told. The request that made its id was sent at `made`.

@@ -2,9 +2,9 @@
 
 use super::ids::{claim_of, fresh_id, given_id};
 use super::run::Run;
-use crate::cloud::{Destination, RequestType, StackResource};
+use crate::cloud::{CDK_TYPE, Destination, RequestType, StackResource};
 use crate::ledger::{Direction, Entry};
-use crate::owners::{Claim, Identity, PhysicalId};
+use crate::owners::{Claim, Identity, OwnStack, PhysicalId};
 use crate::properties::{Deployment, bucket_of, destination_of};
 use crate::publish::{Marking, Place, Turn, Whereabouts};
 use crate::run::{Error, Progress, Result, lock};
@@ -51,8 +51,10 @@ pub async fn arrive<'a>(run: &Run<'a>, deployment: &Deployment, old: Option<&Dep
     };
     let (id, is_new) = given.clone().filter(is_here).map_or((fresh, true), |id| (id, false));
     // A new marker may not show yet, so the only one that does may be that of a resource which the ledger does not know.
-    let is_rival = |row: &StackResource| is_new && row.logical_id != event.logical_resource_id;
-    let has_rival = run.stack().await?.is_some_and(|stack| stack.strangers(&place.index).any(is_rival));
+    let may_be_here = |row: &StackResource| row.id().is_some_and(|id| id.own().is_none_or(|id| id.is_at(destination)));
+    let is_rival = |row: &StackResource| row.resource_type == CDK_TYPE && row.logical_id != event.logical_resource_id;
+    let has_rival = |stack: &OwnStack| stack.strangers(&place.index).any(|row| is_rival(row) && may_be_here(row));
+    let has_rival = is_new && run.stack().await?.is_some_and(has_rival);
     let me = with_declared(run.identity(&id, destination.clone()), event.is_cdk_type() && !has_rival);
     let has_begun = Some(lock(&run.resumed)).is_some_and(|it| it.lease.is_some() || it.id.is_some());
     match left {

@@ -1,12 +1,14 @@
 //! The story of a Delete. What is kept out of doubt is a warning: only an error that may pass, or a refused delete at
 //! the resource's present destination, fails.
 
+use std::sync::OnceLock;
+
 use super::ids::given_id;
 use super::response::Attributes;
 use super::run::Run;
 use crate::cloud::{Destination, Fault, StackResource};
 use crate::ledger::{Direction, Entry, Index, Parts};
-use crate::owners::{Departure, OwnStack, PhysicalId, StackPhase, Verdict};
+use crate::owners::{Departure, Marker, OwnStack, PhysicalId, StackPhase, Verdict};
 use crate::properties::{Deployment, OnExisting, Strictness, bucket_of, destination_of};
 use crate::publish::{Before, Place, Turn, Whereabouts, remove};
 use crate::run::{Error, Result, lock};
@@ -16,15 +18,16 @@ pub async fn delete(run: &Run<'_>) -> Result<Attributes> {
     if let Err(error) = &deployment {
         run.cx.warn(format!("The files are kept, because the properties cannot be understood. {error}"));
     }
-    let deployment = deployment.ok();
-    run.in_turns(|| in_turn(run, deployment.as_ref())).await?;
+    let (deployment, is_removed) = (deployment.ok(), OnceLock::new());
+    run.in_turns(|| in_turn(run, deployment.as_ref(), &is_removed)).await?;
     match deployment {
         Some(deployment) => run.conclude_deletion(&deployment).await,
         None => Ok(Attributes::new()),
     }
 }
 
-async fn in_turn(run: &Run<'_>, deployment: Option<&Deployment>) -> Result<()> {
+/// The files are judged once. A later turn may find that the ledger no longer knows who needed them.
+async fn in_turn(run: &Run<'_>, deployment: Option<&Deployment>, is_removed: &OnceLock<bool>) -> Result<()> {
     let (event, properties) = (run.event, &run.event.resource_properties);
     let Some(access) = bucket_of(properties) else { return Ok(()) };
     let destination =
@@ -55,13 +58,13 @@ async fn in_turn(run: &Run<'_>, deployment: Option<&Deployment>) -> Result<()> {
     let is_repeated = stack.is_some_and(|stack| stack.is_past_delete(hash, sent))
         || turn.before.as_ref().map_or(!was_newest && turn.place.index.has_left(hash), |entry| entry.departed);
 
-    let result = match deployment.filter(|_| !is_bucket_gone) {
+    let result = match deployment.filter(|_| !is_bucket_gone && is_removed.get().is_none()) {
         Some(deployment) => remove_files(run, &turn, deployment, &id, (stack, is_repeated)).await,
         None => Ok(false),
     };
     let is_removed = match turn.outcome(result)? {
-        Ok(is_removed) => is_removed,
-        Err(error) => return turn.close(true, |_| {}).await.map_or(Err(error.clone()), |()| Err(error)),
+        Ok(has_gone) => *is_removed.get_or_init(|| has_gone),
+        Err(error) => return turn.close(true, |_| {}).await.or(Ok(())).and(Err(error)),
     };
     if matches!(id, PhysicalId::Foreign(_)) && (was_newest || sent.is_some()) {
         // CloudFormation makes up the id of a Create that it has cancelled.
@@ -152,14 +155,16 @@ async fn depart(
     };
     let tidy = |index: &mut Index| {
         let is_unknown = |hash: &String| !index.owners.contains_key(hash) && !index.has_left(hash);
-        let has_claim = markers
-            .iter()
-            .any(|it| it.claim.as_ref().is_some_and(|claim| claim.stack == me.stack()) && is_unknown(&it.key.hash));
+        let is_of_stack = |it: &Marker| it.claim.as_ref().is_some_and(|claim| claim.stack == me.stack());
+        let has_claim = markers.iter().any(|it| is_of_stack(it) && is_unknown(&it.key.hash));
         let lives_on = has_claim || index.owners.values().any(|it| it.is_of_stack(me.stack()) && !it.departed);
         // A resource that the ledger has never seen may show only in its stack, and a reply may be too old to have it.
         let has_heir = stack.filter(|it| it.is_listed).is_some_and(|stack| {
             let own = me.resource.as_ref().and_then(|it| stack.row(&it.logical_id));
-            let is_current = |row: &StackResource| row.state().is_removed() || row.id().is_some_and(|it| it != *id);
+            let made = turn.before.as_ref().map(|entry| entry.first as i64);
+            let is_current = |row: &StackResource| {
+                row.state().is_removed() || (row.id().is_some_and(|it| it != *id) && row.updated > made)
+            };
             let may_be_here = |id: &PhysicalId| match id {
                 // One that has failed among other files removes none.
                 PhysicalId::Own(id) => id.bucket == me.destination.bucket && (id.found_empty || !id.failed),
@@ -174,9 +179,11 @@ async fn depart(
             }
             None => is_removed && entry.prefix.starts_with(me.destination.prefix.as_str()),
         };
-        let idle: Vec<_> =
-            index.owners.iter().filter(|(_, entry)| is_idle(entry)).map(|(hash, _)| hash.clone()).collect();
+        let idle = Vec::from_iter(index.owners.iter().filter(|(_, it)| is_idle(it)).map(|(hash, _)| hash.clone()));
         idle.iter().for_each(|hash| index.remove(hash));
+        // A rollback by hand ends with its place, though the resource may live on at another.
+        let log = me.resource.as_ref().and_then(|it| index.logs.get_mut(&it.key())).filter(|_| !is_repeated);
+        log.filter(|log| log.prefix == me.destination.prefix.as_str()).into_iter().for_each(|it| it.rolled_back = None);
     };
     turn.close(stays, tidy).await
 }

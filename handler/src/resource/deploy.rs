@@ -53,7 +53,7 @@ async fn publish(
     old: Option<&Deployment>,
     plan: Result<Plan>,
 ) -> Result<()> {
-    if rolled_back::undo(run, arrival, deployment).await?
+    if rolled_back::undo(run, arrival, deployment, old).await?
         || has_nothing_to_undo(run, arrival, deployment, &plan).await?
     {
         return Ok(());

@@ -17,7 +17,12 @@ const STAYS: &str = "The deployment stays rolled back: the release that its temp
 
 /// If CloudFormation is going back to a release that was rolled back by hand, this leaves or brings back the one that
 /// was live instead. Returns whether it has.
-pub async fn undo(run: &Run<'_>, arrival: &Arrival<'_>, deployment: &Deployment) -> Result<bool> {
+pub async fn undo(
+    run: &Run<'_>,
+    arrival: &Arrival<'_>,
+    deployment: &Deployment,
+    old: Option<&Deployment>,
+) -> Result<bool> {
     let Some((log, state)) = own_state(arrival).filter(|_| !run.event.is_direct()) else {
         // An earlier turn has found the rollback, and the ledger has been lost since.
         if run.warnings.has(STAYS) {
@@ -38,7 +43,8 @@ pub async fn undo(run: &Run<'_>, arrival: &Arrival<'_>, deployment: &Deployment)
         None => claim.await?,
         Some(Ok((live, plan))) => {
             let job = run.job(&live, Before::Release(deployment), Direction::Rollback);
-            let release = Release::read(Job { purpose: Purpose::Rollback, ..job }, turn, Arc::new(plan)).await?;
+            let job = Job { purpose: Purpose::Rollback, undoes: old, ..job };
+            let release = Release::read(job, turn, Arc::new(plan)).await?;
             release.review().await?;
             release.publish(claim, None).await?;
         }
@@ -69,7 +75,9 @@ pub async fn refuse_withdrawn(
     let (turn, stack) = (&arrival.turn, run.stack().await?);
     let is_concerned = |log: &Log, state: &RolledBack, resource: &Resource| {
         if turn.me.resource.as_ref() == Some(resource) {
-            return run.event.is_direct() || old.is_none_or(|old| names_of(old) == state.template);
+            let is_from =
+                |old: &Deployment| old.destination.prefix.as_str() == log.prefix && names_of(old) == state.template;
+            return run.event.is_direct() || old.is_none_or(is_from);
         }
         let lives = match stack {
             Some(stack) => stack.row(&resource.logical_id).is_some_and(|row| !row.is_deleted()),

@@ -246,6 +246,7 @@ async fn delete_in_several_orders(world: &World, stack: usize) {
     }
     world.settle().await;
     let before = world.state().clone();
+    let began = before.clock();
     let delete = async |world: &World, parallel| {
         Operation { world, stack, parallel, troubled: false }.delete().await;
         world.settle().await;
@@ -260,7 +261,10 @@ async fn delete_in_several_orders(world: &World, stack: usize) {
         let copy = World::new(State { rng: world.random(Rng::fork), log: Vec::new(), ..before.clone() });
         let keys = delete(&copy, copy.random(Rng::bool)).await;
         let (copy, state) = (copy.into_state(), &mut *world.state());
-        let breach = copy.violation.clone().or((keys != first).then(|| format!("{first:?} against {keys:?}")));
+        // The copy runs later, and a file whose grace period ends in between may go there alone.
+        let is_comparable = !before.grace_ends().any(|end| (began..=state.clock()).contains(&end));
+        let breach =
+            copy.violation.clone().or((keys != first && is_comparable).then(|| format!("{first:?} against {keys:?}")));
         if breach.is_some() {
             state.note_with(|| format!("in another order:\n{}", copy.log.join("\n")));
         }

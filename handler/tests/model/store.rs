@@ -21,6 +21,14 @@ impl Aws {
     }
 }
 
+impl State {
+    /// The times at which the grace periods in the manifests end.
+    pub fn grace_ends(&self) -> impl Iterator<Item = i64> {
+        let parts = self.ledger.values().filter_map(|(body, _)| body.strip_prefix(b"BDM1"));
+        parts.flat_map(|rows| rows.chunks_exact(37)).map(|row| u32::from_le_bytes(row[33..].try_into().unwrap()).into())
+    }
+}
+
 #[async_trait]
 impl Store for Aws {
     async fn read(&self, key: &str) -> CallResult<Fetched> {

@@ -207,3 +207,21 @@ fn a_create_whose_marker_does_not_show_yet_does_not_take_that_of_the_cdks_resour
     neighbour.deploy(files(&aws, &["mine"]).prefix("www")).assert_success();
     assert_eq!(aws.site().text("www/shared"), "shared");
 }
+
+#[test]
+fn a_stacks_deletion_spares_retained_files_though_a_stale_list_is_from_before_a_move() {
+    let aws = Testbed::start();
+    let [old, new] = ["old", "www"].map(|prefix| Resource::new("Site", files(&aws, &["kept"]).prefix(prefix)));
+    let mut stack = aws.stack("web");
+    stack.deploy(old.clone()).assert_success();
+    let first = stack.physical_id("Site");
+    stack.set_status("UPDATE_IN_PROGRESS");
+    let second = stack.update_event(&first, &old, &new).answer().assert_success().physical_id().to_owned();
+    stack.set_status("UPDATE_COMPLETE_CLEANUP_IN_PROGRESS");
+    stack.delete_event(&first, &old).answer().assert_success();
+    stack.set_status("DELETE_IN_PROGRESS");
+    stack.delete_event(&second, &new).answer().assert_success();
+    stack.set_resource(&new, Some(&second), "DELETE_COMPLETE");
+    delete_over_a_file(&aws, &stack).answer().assert_success();
+    assert_eq!(aws.site().keys(), ["old/kept", "www/kept"]);
+}

@@ -208,3 +208,51 @@ fn version_1_of_the_index_and_of_a_manifest_is_read() {
         assert_eq!(written[field], index["Owners"]["3c59e353"][field], "{field}");
     }
 }
+
+#[test]
+fn every_field_of_version_1_of_the_index_outlasts_a_neighbours_run() {
+    let resource =
+        json!({ "Stack": "arn:aws:cloudformation:us-east-1:123456789012:stack/other/1", "LogicalId": "Docs" });
+    let requests = |direction: Value| {
+        json!({
+            "Latest": 4_000_000_002_u64, "NewestSent": 4_000_000_001_u64, "MovedBackTo": "aa", "Earlier": ["bb"],
+            "Left": ["0000cccc"], "Turns": [["dd", 2, true]],
+            "Newest": {
+                "Id": "dd", "From": "ee", "To": "ff", "Direction": direction,
+                "Answer": { "Id": "id", "Counts": [1, 2, 3], "NextUpdate": 5 }
+            }
+        })
+    };
+    let index = json!({
+        "Version": 1, "Write": "0123456789abcdef", "Bucket": "site", "Crowded": true,
+        "Owners": { "0000aaaa": {
+            "Prefix": "docs/", "Resource": resource, "Marker": "cr-owned:docs:0000bbbb", "Claims": true, "First": 1,
+            "Latest": 2, "FoundEmpty": false, "ByCreate": true, "ByDelete": true, "Accepted": true, "Retains": true,
+            "RetainsSinceMove": true, "Departed": true, "Swept": true, "Holds": ["ff"], "Sources": [["11", "22"]],
+            "Manifest": { "Rows": 2, "Base": ["33"], "Changes": ["44"] }, "Run": "55",
+            "Unfinished": { "Since": 3, "Distributions": ["E1"] }
+        } },
+        "Requests": {
+            "1": requests(json!("Forward")), "2": requests(json!("Rollback")), "3": requests(json!("Unknown")),
+            "4": requests(json!({ "Reverses": [4, 5] }))
+        },
+        "Leases": [{
+            "Token": "55", "Prefix": "docs/", "Who": "one", "Resource": "1", "Since": 1, "Until": 4_000_000_000_u64,
+            "Renewals": 2, "WritesTags": true, "StopFor": "another", "StopsWorkers": true, "Request": "dd"
+        }],
+        "Logs": { "1": {
+            "Prefix": "docs/", "Resource": resource, "Records": "66",
+            "RolledBack": { "Template": "77", "Withdrawn": ["88", "99"], "UndoneBy": "ee" }
+        } }
+    });
+    let aws = Testbed::start();
+    aws.site().put(".bucket-deployer/index.json", index.to_string());
+    aws.site().set_tag("cr-owned:app:0000dddd", "true");
+    deployed(&aws, &files(&aws, &["a"]).prefix("app").set("OwnerTag", "cr-owned:app:0000dddd"));
+    let written = aws.site().ledger_index().unwrap();
+    assert_ne!(written["Write"], index["Write"]);
+    let requests = (1..=4).map(|key| format!("/Requests/{key}"));
+    for path in requests.chain(["/Version", "/Crowded", "/Owners/0000aaaa", "/Leases", "/Logs"].map(str::to_owned)) {
+        assert_eq!(written.pointer(&path), index.pointer(&path), "{path}");
+    }
+}

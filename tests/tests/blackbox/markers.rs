@@ -165,3 +165,14 @@ fn a_siblings_marker_that_shows_late_is_not_taken_for_ones_own() {
         assert_eq!(claims.count(), 2);
     }
 }
+
+#[test]
+fn nor_is_that_of_a_sibling_whose_entry_the_ledger_has_lost() {
+    let aws = Testbed::start();
+    let mut stack = aws.stack("web");
+    let first = cdk_resource("First", &files(&aws, &["first"]));
+    stack.deploy(Template::from(first).marker(SITE, "aws-cdk:cr-owned:0000aaaa")).assert_success();
+    aws.site().delete_ledger();
+    stack.create_event(&cdk_resource("Second", &files(&aws, &["second"]))).answer().assert_success();
+    assert_eq!(aws.site().markers().into_values().filter(|value| value.starts_with("v1 retain")).count(), 1);
+}

@@ -230,3 +230,27 @@ fn a_stacks_deletion_spares_retained_files_from_a_sibling_that_only_the_stack_sh
     }
     assert_eq!((aws.site().keys(), aws.site().ledger_keys()), (vec!["shared".to_owned()], Vec::new()));
 }
+
+#[test]
+fn a_stacks_deletion_spares_retained_files_though_the_ledger_goes_before_or_during_a_siblings_delete() {
+    for is_during in [false, true] {
+        let aws = Testbed::start();
+        let keeper = Resource::new("Keeper", files(&aws, &["kept"]).prefix("docs"));
+        let root = Resource::new("Root", files(&aws, &["index.html"]).disposable());
+        let mut stack = aws.stack("web");
+        stack.deploy(Template::from(keeper.clone()).resource(root.clone())).assert_success();
+        stack.set_status("DELETE_IN_PROGRESS");
+        stack.delete_event(&stack.physical_id("Keeper"), &keeper).answer().assert_success();
+        stack.set_resource(&keeper, Some(&stack.physical_id("Keeper")), "DELETE_COMPLETE");
+
+        // The claim goes on showing, as in a stale reply.
+        aws.deny("s3:PutBucketTagging");
+        let bucket = aws.site();
+        match is_during {
+            true => aws.after_request(move |call| call.is_delete().then(|| bucket.delete_ledger()).unwrap_or(())),
+            false => bucket.delete_ledger(),
+        }
+        stack.delete_event(&stack.physical_id("Root"), &root).answer().assert_success();
+        assert_eq!(aws.site().keys(), ["docs/kept"]);
+    }
+}

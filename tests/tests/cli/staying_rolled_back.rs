@@ -141,6 +141,23 @@ fn a_failed_update_does_not_end_in_the_withdrawn_build_when_the_ledger_is_lost_u
 }
 
 #[test]
+fn a_move_with_a_new_build_ends_the_rollback_though_a_sibling_stays_at_the_old_place() {
+    let aws = Testbed::start();
+    let template = |site: Props| Template::new().site("Site", site).site("Config", files(&aws, &["config.json"]));
+    let mut stack = aws.stack("web");
+    for number in [1, 2] {
+        stack.deploy(template(build(&aws, number))).assert_success();
+    }
+    Shell::new(&aws).run("rollback --stack web --resource Site --yes").ok();
+    for prefix in ["app", ""] {
+        stack.deploy(template(build(&aws, 3).prefix(prefix))).assert_success();
+        stack.deploy(template(build(&aws, 2).prefix(prefix))).assert_success();
+        stack.deploy(template(build(&aws, 2).prefix(prefix).set("ServiceTimeout", 600))).assert_success();
+        assert_eq!(aws.site().text(format!("{prefix}/index.html").trim_start_matches('/')), "page 2");
+    }
+}
+
+#[test]
 fn a_new_config_beside_the_withdrawn_build_is_no_new_build() {
     let aws = Testbed::start();
     let release = |site: u32, config: u32| {
