@@ -83,6 +83,9 @@ pub struct Entry {
     /// For the latest few sets of sources, a digest of their names and one of what they held.
     #[serde(skip_serializing_if = "is_default")]
     pub sources: Vec<(String, String)>,
+    /// The last request that has passed its checks, and so may have written.
+    #[serde(skip_serializing_if = "is_default")]
+    pub passed: Option<String>,
     /// The token of the lease under which it last ran.
     pub run: String,
     #[serde(skip_serializing_if = "is_default")]

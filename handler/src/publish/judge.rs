@@ -13,7 +13,7 @@ use futures::future::try_join_all;
 use super::draft::{Draft, upper_folders};
 use super::{Before, Job, Purpose, Step, Turn};
 use crate::cloud::Listed;
-use crate::ledger::{Direction, Name, Row, Stamp, State};
+use crate::ledger::{Direction, Manifest, Name, Row, Stamp, State};
 use crate::owners::{Marker, Neighbour, Neighbours};
 use crate::properties::{DeleteScope, Filter, MaxDeletes, Prune};
 use crate::release::Plan;
@@ -374,6 +374,16 @@ fn is_published(row: Row, direction: Direction) -> bool {
 }
 
 impl Findings {
+    /// Takes the manifest of a Delete, with only the files of the release that its prune has not come across, if any.
+    pub fn unlisted(self, draft: &mut Draft) -> Option<Manifest> {
+        let manifest = &mut draft.manifest;
+        let is_left =
+            |at: &usize| matches!(manifest.row(*at).state, State::Live | State::Adopted) && !self.seen.contains(at);
+        let (left, others): (Vec<_>, Vec<_>) = (0..manifest.len()).partition(is_left);
+        others.into_iter().for_each(|at| manifest.forget(at));
+        (!left.is_empty() && !self.is_partial).then(|| std::mem::take(manifest))
+    }
+
     /// Leaves in the manifest only those unnamed keys that have yet to go.
     pub fn apply(self, draft: &mut Draft, job: Job<'_>, now: u64) {
         let (rules, now) = (job.deployment, now as u32 + 1);

@@ -137,7 +137,8 @@ impl Release<'_> {
 
     /// Gives `refusal` back to a run that has written, or surely restores. One that may restore is warned that `instead` happens.
     async fn refuse_unless_restoring(&self, refusal: Error, instead: &str) -> Result<Option<Error>> {
-        if lock(&self.job.cursor.deletes).has_written {
+        let passed = self.turn.before.as_ref().and_then(|entry| entry.passed.as_ref());
+        if lock(&self.job.cursor.deletes).has_written || (passed.is_some() && passed == self.turn.request.as_ref()) {
             return Ok(Some(refusal));
         }
         match self.is_restoring().await? {

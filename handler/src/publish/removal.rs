@@ -5,6 +5,7 @@ use std::sync::Mutex;
 use super::draft::Draft;
 use super::judge::KeyJudge;
 use super::{Job, Turn};
+use crate::ledger::Parts;
 use crate::owners::{Neighbour, ResourceState, StackPhase};
 use crate::properties::DeleteScope;
 use crate::run::{Error, Result, lock};
@@ -32,6 +33,15 @@ pub async fn remove(job: Job<'_>, turn: &Turn<'_>) -> Result<Option<String>> {
     };
     let judge = KeyJudge::new(job, turn, &neighbours, &draft, None);
     let unknown = lock(&draft).unknown.clone().filter(|_| !judge.sweeps || !neighbours.list.is_empty());
-    judge.prune(Candidates::after(String::new()), &job.cursor.step).await?;
-    Ok(unknown.map(|cause| format!("the sources that name them cannot be read: {cause}")))
+    let findings = judge.prune(Candidates::after(String::new()), &job.cursor.step).await?;
+    if let Some(cause) = unknown {
+        return Ok(Some(format!("the sources that name them cannot be read: {cause}")));
+    }
+    // The manifest goes on naming what the filter has kept, so that the stack's other Deletes spare it in any order.
+    let leftovers = findings.unlisted(&mut lock(&draft));
+    match leftovers {
+        Some(manifest) => Draft::save(manifest, turn).await.1.map(drop)?,
+        None => lock(&turn.entry).manifest = Some(Parts::default()),
+    }
+    Ok(None)
 }

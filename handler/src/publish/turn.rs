@@ -34,6 +34,8 @@ pub struct Errand {
 pub struct Turn<'a> {
     pub(super) cx: &'a Context,
     pub me: Identity,
+    /// The id of the stack's request that it serves.
+    pub(super) request: Option<String>,
     /// Its index is the one at the start of the turn.
     pub place: Place,
     /// The destination, whose writes are kept within the lease.
@@ -54,8 +56,8 @@ impl<'a> Turn<'a> {
     pub fn only_looking(cx: &'a Context, place: Place, me: Identity) -> Self {
         let before = place.index.owners.get(&me.hash).cloned();
         let (bucket, entry) = (place.bucket.clone(), Mutex::new(before.clone().unwrap_or_default()));
-        let (replaced, gone, log) = Default::default();
-        Self { cx, me, place, bucket, lease: None, before, entry, replaced, gone, log }
+        let (request, replaced, gone, log) = Default::default();
+        Self { cx, me, request, place, bucket, lease: None, before, entry, replaced, gone, log }
     }
 
     /// Waits for the lease. `admit` sees each reading of the index, and may change it or end the wait.
@@ -113,7 +115,13 @@ impl<'a> Turn<'a> {
                     place.tags = place.bucket.tags().await.or(place.tags);
                 }
                 let bucket = lease.fence.around(place.bucket.clone());
-                Ok(Self { bucket, lease: Some(lease), before, ..Self::only_looking(cx, place, me) })
+                Ok(Self {
+                    bucket,
+                    lease: Some(lease),
+                    before,
+                    request: errand.request,
+                    ..Self::only_looking(cx, place, me)
+                })
             }
             Err(Error::Call(refusal)) if !refusal.is_transient() => {
                 place.ledger = Err(Error::Call(refusal));

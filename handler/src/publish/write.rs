@@ -108,7 +108,11 @@ impl Release<'_> {
         }
         self.abort_uploads_of_dead_run().await?;
         let is_whole = lock(&self.draft).unknown.is_none() || self.turn.me.resource.is_none();
-        if is_whole && self.save().await? { self.turn.record().await } else { Ok(()) }
+        let has_changed = is_whole && self.save().await?;
+        // A guard may judge a second try otherwise, so that must know that it is too late to refuse.
+        let is_guarded = self.job.deployment.max_deletes.is_some() || lock(&self.draft).unnamed() > 0;
+        let earlier = std::mem::replace(&mut lock(&self.turn.entry).passed, self.turn.request.clone());
+        if has_changed || (is_guarded && earlier != self.turn.request) { self.turn.record().await } else { Ok(()) }
     }
 
     /// Writes the files that differ. The first are read while `announce` clears the way for them.

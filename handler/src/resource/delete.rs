@@ -144,11 +144,8 @@ async fn depart(
             entry.by_delete && has_claimed(id) && turn.place.tags.is_ok() && me.own_claim(&markers).is_none();
         let has_left = turn.place.index.has_left(&me.hash) || (entry.by_delete && is_repeated) || has_lost_claim;
         let may_have_files = !has_failed && !matches!(id, PhysicalId::Foreign(_)) && !has_left;
-        let has_files = entry.manifest.is_some() || may_have_files;
+        let has_files = turn.before.as_ref().is_some_and(|it| it.manifest.is_some()) || may_have_files;
         (entry.departed, entry.unfinished) = (!(is_retried && has_files), None);
-        if is_removed {
-            entry.manifest = Some(Parts::default());
-        }
         entry.retains |= deployment.is_none_or(|it| it.retain);
         entry.swept |= entry.departed && is_removed && deployment.is_some_and(Deployment::sweeps_prefix);
         has_files

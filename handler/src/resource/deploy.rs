@@ -64,11 +64,6 @@ async fn publish(
     if lock(&run.resumed).sources.replace(fingerprint.clone()).is_some_and(|it| it != fingerprint) {
         return Err(Error::SourceChanged("A source".to_owned()));
     }
-    // A new id has a manifest only if an earlier delivery of this request has passed the checks.
-    let has_passed = arrival.is_new && arrival.turn.before.as_ref().is_some_and(|it| it.manifest.is_some());
-    if has_passed && lock(&run.cursor.deletes).may_prune.is_none() {
-        lock(&run.cursor.deletes).has_written = true;
-    }
     let before = match old {
         _ if arrival.is_new => Before::Nothing(old),
         Some(old) if old.destination == deployment.destination => Before::Release(old),

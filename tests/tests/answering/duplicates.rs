@@ -77,3 +77,21 @@ fn the_retry_after_a_dead_sandbox_remembers_that_the_destination_was_empty() {
     assert_eq!(outcome.assert_rolled_back().response().counts(), (1, 1, 0));
     assert_eq!(aws.site().keys(), NONE);
 }
+
+#[test]
+fn the_retry_of_an_update_that_has_written_is_not_refused_for_what_has_come_since() {
+    let aws = Testbed::embedded().at_speed(10);
+    let function = aws.function(FunctionConfig { retries: 1, ..Default::default() });
+    let release = |page| aws.release(&[("index.html", page)]).set("Prune", true).set("MaxDeletes", 0);
+    let mut stack = aws.stack_with("web", &function);
+    stack.deploy(release("one")).assert_success();
+    let bucket = aws.site();
+    aws.after_request(move |call| {
+        if call.is_write() && bucket.get("upload").is_none() {
+            bucket.put("upload", "x");
+            function.kill_sandboxes();
+        }
+    });
+    stack.deploy(release("two")).assert_success();
+    assert_eq!([aws.site().text("index.html"), aws.site().text("upload")], ["two", "x"]);
+}

@@ -229,7 +229,7 @@ fn every_field_of_version_1_of_the_index_outlasts_a_neighbours_run() {
             "Prefix": "docs/", "Resource": resource, "Marker": "cr-owned:docs:0000bbbb", "Claims": true, "First": 1,
             "Latest": 2, "FoundEmpty": false, "ByCreate": true, "ByDelete": true, "Accepted": true, "Retains": true,
             "RetainsSinceMove": true, "Departed": true, "Swept": true, "Holds": ["ff"], "Sources": [["11", "22"]],
-            "Manifest": { "Rows": 2, "Base": ["33"], "Changes": ["44"] }, "Run": "55",
+            "Manifest": { "Rows": 2, "Base": ["33"], "Changes": ["44"] }, "Passed": "dd", "Run": "55",
             "Unfinished": { "Since": 3, "Distributions": ["E1"] }
         } },
         "Requests": {

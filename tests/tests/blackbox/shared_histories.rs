@@ -254,3 +254,22 @@ fn a_stacks_deletion_spares_retained_files_though_the_ledger_goes_before_or_duri
         assert_eq!(aws.site().keys(), ["docs/kept"]);
     }
 }
+
+#[test]
+fn a_file_that_one_deletes_filter_keeps_stays_in_either_order() {
+    for order in [["Root", "App"], ["App", "Root"]] {
+        let aws = Testbed::start();
+        let root = Resource::new("Root", files(&aws, &["app/shared", "index.html"]).disposable());
+        let app = Resource::new("App", files(&aws, &["own", "shared"]).prefix("app").disposable());
+        let mut stack = aws.stack("web");
+        stack.deploy(Template::from(root).resource(app.clone())).assert_success();
+        // After a rollback by hand, the template may exclude a file that is live.
+        let root = Resource::new("Root", files(&aws, &["index.html"]).disposable().set("Exclude", "app/*"));
+        stack.set_status("DELETE_IN_PROGRESS");
+        for name in order {
+            let resource = if name == "Root" { &root } else { &app };
+            stack.delete_event(&stack.physical_id(name), resource).answer().assert_success();
+        }
+        assert_eq!(aws.site().keys(), ["app/shared"], "{order:?}");
+    }
+}
