@@ -390,9 +390,12 @@ impl Findings {
         let longest = rules.grace_periods.longest().as_secs().try_into().unwrap_or(u32::MAX);
         let until = if rules.rules.any_keeps_previous() { NEXT_RELEASE } else { now.saturating_add(longest) };
         let kept: HashSet<_> = self.kept.iter().map(|row| row.name).collect();
-        for at in draft.unnamed_rows().collect::<Vec<_>>() {
+        // A release that does not look at a file may be rolled back to one that holds it, so its period goes on.
+        let is_running = |at: &usize| (now..NEXT_RELEASE).contains(&draft.manifest.row(*at).until);
+        let running: HashSet<_> = draft.unnamed_rows().filter(|at| is_running(at) && !self.seen.contains(at)).collect();
+        for at in draft.unnamed_rows().filter(|at| !running.contains(at)).collect::<Vec<_>>() {
             match draft.manifest.row(at) {
-                row if kept.contains(&row.name) => {}
+                row if kept.contains(&row.name) || (row.state == State::Folder && !running.is_empty()) => {}
                 _ if !self.is_partial || self.seen.contains(&at) => draft.manifest.forget(at),
                 // What an earlier invocation made of the key is not known. The next prune finds out.
                 row if row.is_file() && row.state != State::Dropped => {

@@ -178,6 +178,17 @@ fn a_period_outlasts_a_move_that_is_rolled_back() {
 }
 
 #[test]
+fn a_period_outlasts_a_failed_release_that_would_not_have_pruned_the_file() {
+    for (name, value) in [("Prune", "false"), ("Exclude", "assets/1.js")] {
+        assert_held_against_a_neighbour(|_, stack, release| {
+            stack.deploy(release(1)).assert_success();
+            stack.deploy(release(2)).assert_success();
+            stack.deploy(Template::from(release(2).set(name, value)).then_a_sibling_fails()).assert_rolled_back();
+        });
+    }
+}
+
+#[test]
 fn a_period_begins_though_a_new_marker_keeps_the_file_anyway() {
     assert_held_against_a_neighbour(|aws, stack, release| {
         stack.deploy(release(1)).assert_success();
