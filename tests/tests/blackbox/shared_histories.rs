@@ -246,10 +246,14 @@ fn a_stacks_deletion_spares_retained_files_though_the_ledger_goes_before_or_duri
         // The claim goes on showing, as in a stale reply.
         aws.deny("s3:PutBucketTagging");
         let bucket = aws.site();
-        match is_during {
-            true => aws.after_request(move |call| call.is_delete().then(|| bucket.delete_ledger()).unwrap_or(())),
-            false => bucket.delete_ledger(),
+        if !is_during {
+            bucket.delete_ledger();
         }
+        aws.after_request(move |call| {
+            if is_during && call.is_delete() {
+                bucket.delete_ledger();
+            }
+        });
         stack.delete_event(&stack.physical_id("Root"), &root).answer().assert_success();
         assert_eq!(aws.site().keys(), ["docs/kept"]);
     }

@@ -194,7 +194,9 @@ fn a_period_begins_though_a_new_marker_keeps_the_file_anyway() {
         stack.deploy(release(1)).assert_success();
         let bucket = aws.site();
         aws.after_request(move |call| {
-            call.is_write().then(|| bucket.set_tag("cr-owned:0000aaaa", "true")).unwrap_or(())
+            if call.is_write() {
+                bucket.set_tag("cr-owned:0000aaaa", "true");
+            }
         });
         stack.deploy(release(2)).assert_success();
         aws.clear_hooks();
