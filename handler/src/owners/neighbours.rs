@@ -126,13 +126,14 @@ impl Neighbours {
             let name = "an owner that found no free tag (see `bucket-deployer owners`)";
             list.push(Neighbour::guessed(name, Prefix::default()));
         }
+        // Without a ledger that has known this owner, nothing says whether one that has just gone retains its files.
+        let is_inherited = matches!(stack.and_then(|it| it.holder(&me.hash)?.id()), Some(PhysicalId::Cdk(_)));
+        let may_retain = (index.owners.get(&me.hash).is_some_and(|it| it.by_delete) && !is_inherited)
+            || (!has_lease && stack.is_some_and(|stack| stack.phase().is_teardown()));
         // A resource of the same stack counts without a marker, since its physical id shows its prefix.
         for row in stack.iter().flat_map(|stack| &stack.rows) {
             let Some(whole @ PhysicalId::Own(id)) = &row.id() else { continue };
             let hash = whole.hash();
-            // Without a ledger that has known this owner, nothing says whether one that has just gone retains its files.
-            let is_forgotten = !has_lease || index.owners.get(&me.hash).is_some_and(|it| it.by_delete && it.claims);
-            let may_retain = is_forgotten && stack.is_some_and(|stack| stack.phase().is_teardown());
             let counts = !id.failed && id.bucket == me.destination.bucket && (!row.state().is_removed() || may_retain);
             if counts && !is_known(&hash) && !list.iter().any(|neighbour| neighbour.has_hash(&hash)) {
                 let tenant = Some(Tenant { stack: me.stack().to_owned(), hash, seen: None });

@@ -56,7 +56,7 @@ async fn in_turn(run: &Run<'_>, deployment: Option<&Deployment>, is_removed: &On
     };
     let stack = fresh.as_ref().or(stack);
     let is_repeated = stack.is_some_and(|stack| stack.is_past_delete(hash, sent))
-        || turn.before.as_ref().map_or(!was_newest && turn.place.index.has_left(hash), |entry| entry.departed);
+        || turn.before.as_ref().map_or(lock(&run.order).has_left, |entry| entry.departed);
 
     let result = match deployment.filter(|_| !is_bucket_gone && is_removed.get().is_none()) {
         Some(deployment) => remove_files(run, &turn, deployment, &id, (stack, is_repeated)).await,

@@ -123,12 +123,15 @@ impl<'a> Run<'a> {
             return Ok(Direction::Forward);
         }
         let requests = index.requests.entry(resource.key()).or_default();
-        let sent = event.delivery.sent.unwrap_or(now.max(requests.latest));
+        let (given, sent) =
+            (given_id(event).unwrap_or_default(), event.delivery.sent.unwrap_or(now.max(requests.latest)));
         let admission = match event.request_type {
-            RequestType::Delete => match requests.admit_delete(id, given_id(event).unwrap_or_default(), sent) {
-                true => Admission::Work(Direction::Forward),
-                false => return Ok(Direction::Forward),
-            },
+            RequestType::Delete if requests.admit_delete(id, given, sent) => Admission::Work(Direction::Forward),
+            RequestType::Delete => {
+                let order = &mut *lock(&self.order);
+                order.has_left |= !order.was_newest && index.has_left(&PhysicalId::parse(given).hash());
+                return Ok(Direction::Forward);
+            }
             _ => requests.admit(&self.request, sent),
         };
         match admission {

@@ -36,6 +36,8 @@ pub struct Run<'a> {
 pub struct Order {
     /// The request has been the newest of its resource.
     pub was_newest: bool,
+    /// A reading has shown that a copy of this Delete has given the id up.
+    pub has_left: bool,
     /// Someone else has the lease, which a further invocation may outlast.
     pub is_waiting: bool,
     /// The recorded answer, and the reason if this invocation has recorded a failure. The ledger keeps none.

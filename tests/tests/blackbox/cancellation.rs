@@ -97,3 +97,27 @@ fn a_cancelled_move_that_goes_on_after_the_stack_is_gone_leaves_nothing_of_ours(
     cancelled.wait().assert_failed(&["cancelled"]);
     assert_eq!((aws.site().keys(), aws.site().ledger_keys(), marker_keys(&aws.site())), Default::default());
 }
+
+#[test]
+fn a_copy_of_a_delete_changes_nothing_though_the_ledger_that_showed_it_to_be_one_goes() {
+    let aws = Testbed::start();
+    fill_tags(&aws.site());
+    let resource = Resource::new("Site", files(&aws, &["a"]).prefix("app").disposable());
+    aws.stack("other").deploy(files(&aws, &["b"]).prefix("other")).assert_success();
+    let mut stack = aws.stack("web");
+    stack.deploy(resource.clone()).assert_success();
+    aws.site().edit_tags(|tags| tags.clear());
+    stack.set_status("DELETE_IN_PROGRESS");
+    stack.set_resource(&resource, Some(&stack.physical_id("Site")), "DELETE_IN_PROGRESS");
+    let delete = stack.delete_event(&stack.physical_id("Site"), &resource);
+    delete.answer().assert_success();
+
+    aws.site().put("app/uploaded-since", "x");
+    let lease = aws.hold(|call| call.is_on_index("PutObject"));
+    let copy = delete.send();
+    lease.reached();
+    aws.site().delete_ledger();
+    lease.open();
+    copy.wait_all();
+    assert_eq!(aws.site().keys(), ["app/uploaded-since", "other/b"]);
+}

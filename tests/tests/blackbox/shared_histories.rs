@@ -233,8 +233,11 @@ fn a_stacks_deletion_spares_retained_files_from_a_sibling_that_only_the_stack_sh
 
 #[test]
 fn a_stacks_deletion_spares_retained_files_though_the_ledger_goes_before_or_during_a_siblings_delete() {
-    for is_during in [false, true] {
+    for (is_during, has_claims) in [(false, true), (true, true), (false, false)] {
         let aws = Testbed::start();
+        if !has_claims {
+            fill_tags(&aws.site());
+        }
         let keeper = Resource::new("Keeper", files(&aws, &["kept"]).prefix("docs"));
         let root = Resource::new("Root", files(&aws, &["index.html"]).disposable());
         let mut stack = aws.stack("web");
@@ -243,7 +246,8 @@ fn a_stacks_deletion_spares_retained_files_though_the_ledger_goes_before_or_duri
         stack.delete_event(&stack.physical_id("Keeper"), &keeper).answer().assert_success();
         stack.set_resource(&keeper, Some(&stack.physical_id("Keeper")), "DELETE_COMPLETE");
 
-        // The claim goes on showing, as in a stale reply.
+        // The claim, if there was room for one, goes on showing as in a stale reply.
+        aws.site().edit_tags(|tags| tags.retain(|key, _| key.contains("cr-owned")));
         aws.deny("s3:PutBucketTagging");
         let bucket = aws.site();
         if !is_during {
