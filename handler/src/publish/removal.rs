@@ -40,7 +40,11 @@ pub async fn remove(job: Job<'_>, turn: &Turn<'_>) -> Result<Option<String>> {
     // The manifest goes on naming what the filter has kept, so that the stack's other Deletes spare it in any order.
     let leftovers = findings.unlisted(&mut lock(&draft));
     match leftovers {
-        Some(manifest) => Draft::save(manifest, turn).await.1.map(drop)?,
+        Some(manifest) => match Draft::save(manifest, turn).await.1 {
+            Err(error) if error.is_transient() => return Err(error),
+            // If this is refused, the earlier manifest stays, and that names those files too.
+            _ => {}
+        },
         None => lock(&turn.entry).manifest = Some(Parts::default()),
     }
     Ok(None)

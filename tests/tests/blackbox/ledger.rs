@@ -256,3 +256,14 @@ fn every_field_of_version_1_of_the_index_outlasts_a_neighbours_run() {
         assert_eq!(written.pointer(&path), index.pointer(&path), "{path}");
     }
 }
+
+#[test]
+fn a_delete_succeeds_though_it_may_not_record_what_its_filter_has_kept() {
+    let aws = Testbed::start();
+    let stack = deployed(&aws, &files(&aws, &["index.html", "kept"]).disposable());
+    let resource = Resource::new("Site", files(&aws, &["index.html"]).disposable().set("Exclude", "kept"));
+    aws.fail(testbed::Fault::Deny, |call| call.is_on_manifest("PutObject"));
+    stack.set_status("DELETE_IN_PROGRESS");
+    stack.delete_event(&stack.physical_id("Site"), &resource).answer().assert_success();
+    assert_eq!(aws.site().keys(), ["kept"]);
+}
